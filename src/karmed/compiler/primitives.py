@@ -1,0 +1,111 @@
+"""What compiled code needs beyond plain arithmetic, with its meaning in Python.
+
+The compiler swaps each of these for a few instructions (`intrinsics.py`).
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Cells: TypeAlias = NDArray[np.float64]
+T = TypeVar("T")
+
+across = range
+"""A range over lanes. The compiler knows it by name, and vectorises loops over it (`loops.py`)."""
+
+
+class Fixed(int):
+    """An integer that is built into compiled code, where others are passed at run time."""
+
+
+def wrap(n: int) -> int:
+    """`n` as an unsigned 64-bit integer."""
+    return int(n) & 0xFFFF_FFFF_FFFF_FFFF
+
+
+def to_bits(x: float) -> int:
+    """The 64 bits of a float."""
+    return int(np.float64(x).view(np.uint64))
+
+
+def from_bits(bits: int) -> float:
+    """The float that has these 64 bits."""
+    return float(np.uint64(bits).view(np.float64))
+
+
+def multiply_add(a: float, b: float, c: float) -> float:
+    """a·b + c, in one instruction where the processor has it."""
+    return a * b + c
+
+
+def add_unordered(total: float, x: float) -> float:
+    """An addition that may be regrouped, so that a sum over lanes vectorises."""
+    return total + x
+
+
+def cells(memory: Cells, start: int) -> Cells:
+    """The memory from `start` on. Compiled, it is a bare pointer with no index checks."""
+    return memory[start:]
+
+
+def words(memory: Cells) -> Any:
+    """The same memory, as unsigned 64-bit integers."""
+    return memory.view(np.uint64)
+
+
+def where(condition: bool, a: float, b: float) -> float:
+    """`a if condition else b`, with no branch for the compiler to make a masked store of."""
+    return a if condition else b
+
+
+def larger(a: float, b: float) -> float:
+    """The larger number, or b if either is NaN, which is what one instruction does."""
+    return where(a > b, a, b)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The numbers and arrays in nested tuples that are passed at run time, in order."""
+    if isinstance(value, tuple):
+        for item in value:
+            yield from leaves(item)
+    elif not (isinstance(value, bool | Fixed) or callable(value)):
+        yield value
+
+
+def read(like: T, memory: Cells, at: int, stride: int) -> T:
+    """A value shaped `like` another, from every `stride`-th cell of memory.
+
+    An array's cell says how far from `at` its length lies; its items follow the length.
+    """
+    numbers = iter(memory[at::stride])
+
+    def fill(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple.__new__(type(part), map(fill, part))
+        if isinstance(part, np.ndarray):
+            start = at + int(next(numbers)) + 1
+            return memory[start : start + int(memory[start - 1])]
+        return type(part)(next(numbers)) if any(True for _ in leaves(part)) else part
+
+    return fill(like)  # type: ignore[no-any-return]
+
+
+def write(value: Any, memory: Cells, at: int, stride: int) -> None:
+    """Put a nested tuple of numbers where `read` finds it."""
+    for position, leaf in enumerate(leaves(value)):
+        memory[at + position * stride] = leaf
+
+
+def pack(value: Any) -> Cells:
+    """New memory from which `read(value, memory, 0, 1)` gives the value back."""
+    head = list(leaves(value))
+    tail: list[Any] = []
+    end = len(head)
+    for position, leaf in enumerate(head):
+        if isinstance(leaf, np.ndarray):
+            head[position] = end
+            tail += [[len(leaf)], leaf]
+            end += 1 + len(leaf)
+    return np.concatenate([head, *tail], dtype=np.float64)
