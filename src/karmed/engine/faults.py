@@ -1,0 +1,48 @@
+"""Works out why a compiled rule gave NaN, from the memory that it left."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from karmed.checks import InputError
+from karmed.compiler.primitives import Cells, read
+from karmed.compiler.snapshot import is_ours
+from karmed.engine.learner import Learner, Turn
+from karmed.schedules import Guarded
+
+
+def fault(learner: Learner, memory: Cells, turn: Turn) -> InputError:
+    """The error to raise after a method of the learner returned False."""
+    policy, lanes = learner.policy, range(learner.lanes)
+    members = [getattr(policy, name) for name in dir(policy) if not name.startswith("_")]
+
+    def state(arm: int, lane: int) -> Any:
+        return read(policy.untried, learner.state(memory, arm), lane, learner.lanes)
+
+    unlearnt = [arm for lane in lanes if math.isnan((arm := state(-1, lane)).value)]
+    for schedule in (member for member in members if isinstance(member, Guarded)):
+        try:
+            for n in [arm.count for arm in unlearnt] or [turn.t]:
+                schedule(n)
+        except InputError as error:
+            return InputError(f"{error} ({_place(schedule.function)})")
+        except (ArithmeticError, ValueError) as error:
+            return InputError(f"{schedule.name} failed: {error} ({_place(schedule.function)})")
+
+    rule: Any = policy.learn
+    arm = unlearnt[0] if unlearnt else None
+    if not unlearnt:
+        priorities = learner.row(memory, learner.priority_row)[: turn.k * learner.lanes]
+        cells = np.flatnonzero(np.isnan(priorities))[:1]
+        rule, arm = policy.priority, state(*divmod(cells[0], learner.lanes)) if len(cells) else None
+    own = [member for member in (rule, *members) if hasattr(member, "__code__")]
+    place = next((f" ({_place(function)})" for function in own if not is_ours(function)), "")
+    about = f" for an arm with value {arm.value:g} and count {arm.count:g}" if arm else ""
+    return InputError(f"{policy!r} gave nan at step {turn.t:.0f}{about}{place}")
+
+
+def _place(function: Any) -> str:
+    code = function.__code__
+    return f"{function.__name__} in {Path(code.co_filename).name}, line {code.co_firstlineno}"

@@ -1,0 +1,91 @@
+"""What a policy is: parameters, and a few scalar rules that every engine runs."""
+
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from karmed.checks import FINITE, InputError, Interval, shown
+from karmed.estimates import Estimate, averaged
+from karmed.spec import Spec
+
+Arm = TypeVar("Arm")
+
+
+class Nothing(NamedTuple):
+    """The shared state of a policy that has none."""
+
+
+class Now(NamedTuple):
+    """What a rule can see besides one arm."""
+
+    t: float
+    """The number of rewards so far, plus 1."""
+    k: float
+    """The number of arms."""
+    shared: Any
+    """The state that all arms share."""
+
+
+class Policy(Spec, Generic[Arm]):
+    """A way to learn from rewards and to choose an arm.
+
+    State is named tuples of floats: one for each arm, which has at least `value` and `count`,
+    and one shared by all arms. Rules are pure functions of them. Only `priority` is required;
+    by default an arm's value is the sample average.
+
+    To choose, an engine takes an arm uniformly with probability `exploration`, and otherwise
+    goes by `priority`. To learn, it calls `observe`, `age` on every arm, and then `learn`.
+    """
+
+    softmax: ClassVar[bool] = False
+    """Choose in proportion to exp(priority), where the default is to take the highest."""
+    local: ClassVar[bool] = False
+    """An arm's priority changes only when that arm learns, so priorities can be indexed."""
+    random: ClassVar[bool] = False
+    """`priority` uses its draw. It may return NaN to ask for another, as rejection samplers do."""
+    needs_probability: ClassVar[bool] = False
+    """`learn` uses the probability with which the arm was chosen. For softmax policies."""
+    rewards: ClassVar[Interval] = FINITE
+    """The rewards that the policy can learn from."""
+
+    @property
+    def untried(self) -> Arm:
+        """The state of an arm that has had no reward."""
+        return Estimate(0.0, 0.0)  # type: ignore[return-value]
+
+    @property
+    def shared(self) -> Any:
+        """The shared state before any reward."""
+        return Nothing()
+
+    @property
+    def ages(self) -> bool:
+        """Whether `age` is to be called."""
+        return type(self).age is not Policy.age
+
+    def priority(self, arm: Arm, now: Now, draw: int) -> float:
+        """How much the policy wants this arm. Ties are broken uniformly."""
+        raise NotImplementedError
+
+    def exploration(self, now: Now) -> float:
+        """The probability of choosing uniformly among all arms."""
+        return 0.0
+
+    def observe(self, arm: Arm, now: Now, reward: float) -> Any:
+        """The shared state after `arm`, which has not yet learnt it, earned a reward."""
+        return now.shared
+
+    def age(self, arm: Arm, now: Now, share: float) -> Arm:
+        """An arm's state after a reward for any arm. `share` is its part of the softmax."""
+        return arm
+
+    def learn(self, arm: Arm, now: Now, reward: float, probability: float) -> Arm:
+        """An arm's state after its own reward."""
+        return averaged(arm.value, arm.count, reward)  # type: ignore[attr-defined,return-value]
+
+
+def checked_policy(policy: object) -> Policy[Any]:
+    """Return the policy, if it is one."""
+    if isinstance(policy, Policy):
+        return policy
+    if isinstance(policy, type) and issubclass(policy, Policy):
+        raise InputError(f"{policy.__name__} is a class; call it, as in {policy.__name__}()")
+    raise InputError(f"{shown(policy)} is not a policy; give one such as EpsilonGreedy(0.1)")

@@ -1,0 +1,31 @@
+"""The way to estimate that the action-value policies share."""
+
+from dataclasses import field
+
+from karmed.checks import number
+from karmed.estimates import Estimate, toward
+from karmed.policies.base import Now, Policy
+from karmed.schedules import Rate, Schedule, as_schedule, checked_step_size
+
+
+class Stepped(Policy[Estimate]):
+    """Estimates by Q ← Q + αₙ(R − Q), from an initial value."""
+
+    step_size: Rate | None = field(default=None, kw_only=True)
+    initial: float = field(default=0.0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        self._check("step_size", checked_step_size)
+        self._check("initial", number)
+
+    @property
+    def alpha(self) -> Schedule:
+        return as_schedule(self.step_size)
+
+    @property
+    def untried(self) -> Estimate:
+        return Estimate(self.initial, 0.0)
+
+    def learn(self, arm: Estimate, now: Now, reward: float, probability: float) -> Estimate:
+        n = arm.count + 1.0
+        return Estimate(toward(arm.value, reward, self.alpha.at(n)), n)

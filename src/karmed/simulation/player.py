@@ -1,0 +1,52 @@
+"""Plays batches of one policy's runs on this processor."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from karmed.checks import InputError
+from karmed.compiler import cpu
+from karmed.compiler.mirror import mirror
+from karmed.engine.faults import fault
+from karmed.engine.learner import Turn
+from karmed.simulation.runner import SOUND, Runner
+from karmed.simulation.sums import Sums
+
+CHUNK = 2**21
+"""Arm-steps in one call of a kernel: at most some tens of milliseconds, so that Ctrl-C is felt."""
+
+
+def aligned(size: int) -> Any:
+    """Zeroed memory that starts on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size]
+
+
+class Player:
+    """A compiled `Runner`."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.sizes = runner.learner.size, runner.size
+        example = (*[np.zeros(1)] * 4, (0, 0), (0, 0))
+        self.advance = cpu.kernel(mirror(runner), "advance", example, nogil=True)
+
+    def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
+        """Play the runs from `first` up to `last`. `report` hears of steps done, and may raise."""
+        runner, learner = self.runner, self.runner.learner
+        memory, world = map(aligned, self.sizes)
+        curves, totals = np.zeros(9 * -(-runner.steps // runner.bin)), np.zeros(3 * (last - first))
+        ticks = -(-(last - first) // learner.lanes) * runner.steps
+        chunk = max(CHUNK // (learner.lanes * (learner.capacity + 4)), 1)
+        for start in range(0, ticks, chunk):
+            stop = min(start + chunk, ticks)
+            step = self.advance((memory, world, curves, totals, (first, last), (start, stop)))
+            if step != SOUND:
+                t = max(step - runner.delay, 0) + 1.0
+                raise fault(learner, memory, Turn(t, learner.capacity, runner.key, step))
+            report((stop - start) * (last - first) * runner.steps // ticks)
+        if not (np.isfinite(curves).all() and np.isfinite(totals).all()):
+            raise InputError("the problem gave a true value or a reward that is not finite")
+        return Sums.of_batch(curves, totals)

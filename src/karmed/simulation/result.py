@@ -1,0 +1,102 @@
+"""A study's results as tables."""
+
+import functools
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from karmed.simulation.runner import MEASURES
+from karmed.simulation.study import GROUPS, Study
+from karmed.simulation.sums import Sums
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result:
+    """What `simulate` found. `study` holds the policies, problem, steps, runs and seed."""
+
+    def __init__(self, study: Study, sums: list[Sums]) -> None:
+        self.study = study
+        self._sums = sums
+
+    @functools.cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each policy.
+
+        `reward` and `optimal` are means over all steps, and `regret` is at the last step; each
+        has a standard error in `_se`. `gap` is the regret beyond the best policy's, and `gap_low`
+        and `gap_high` bound its 95% interval, which is paired run for run.
+        """
+        from scipy.special import stdtrit
+
+        table = self._table(slice(-1, None), np.array([self.study.steps]))
+        best = self._sums[int(table["regret"].argmin())]
+        errors = np.array([sums.paired_error(best) for sums in self._sums])
+        margin = stdtrit(max(min(self.study.runs, GROUPS) - 1, 1), 0.975) * errors
+        gap = table["regret"] - table["regret"].min()
+        return table.assign(gap=gap, gap_low=gap - margin, gap_high=gap + margin)
+
+    @functools.cached_property
+    def curves(self) -> pd.DataFrame:
+        """A row for each policy and step, with the measures and their standard errors.
+
+        Past 10,000 steps a row stands for a bin: `step` is its last step, `reward` and `optimal`
+        are means over it, and `regret` is at its end.
+        """
+        study = self.study
+        ends = np.minimum(np.arange(1, study.points + 1) * study.bin, study.steps)
+        table = self._table(slice(-1), np.diff(ends, prepend=0))
+        table.insert(1, "step", np.tile(ends, len(self._sums)))
+        return table
+
+    def plot(
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        measure: str | list[str] | None = None,
+        kind: Literal["auto", "curves", "sweep"] = "auto",
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the measures, with 95% bands, and save them to `path` (.png, .svg or .pdf).
+
+        `measure` is "reward", "optimal", "regret" or a list of them. `ax` is a Matplotlib axes to
+        draw on, or one for each measure. Three or more settings of one parameter are drawn as
+        a parameter study, unless `kind` says otherwise.
+        """
+        from karmed.plots.results import plot_result
+
+        return plot_result(self, path, measure, kind, ax)
+
+    @property
+    def caption(self) -> str:
+        """The study in one line."""
+        study = self.study
+        problem = repr(study.problem)
+        problem = problem if len(problem) <= 70 else problem[:66] + "...)"
+        delay = f", delay {study.delay:,}" if study.delay else ""
+        runs = f"{study.runs:,} run{'s' * (study.runs > 1)}"
+        return f"{problem}: {runs} of {study.steps:,} steps{delay}, seed {study.seed}"
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.caption}\n{self.summary.to_string(index=False, float_format='{:.4g}'.format)}"
+        )
+
+    def _repr_html_(self) -> str:
+        import html
+
+        table = self.summary.to_html(index=False, float_format="{:.4g}".format, border=0)
+        return f"<p>{html.escape(self.caption)}</p>{table}"
+
+    def _table(self, rows: slice, widths: Any) -> pd.DataFrame:
+        """The measures in these rows of the sums, where row n spans `widths[n]` steps."""
+        scale = np.column_stack([widths, widths, np.ones(len(widths))])
+        means = np.concatenate([sums.means[rows] / scale for sums in self._sums])
+        errors = np.concatenate([sums.errors[rows] / scale for sums in self._sums])
+        columns: dict[str, Any] = {"policy": pd.Index(self.study.policies).repeat(len(widths))}
+        for n, measure in enumerate(MEASURES):
+            columns[measure], columns[f"{measure}_se"] = means[:, n], errors[:, n]
+        return pd.DataFrame(columns)

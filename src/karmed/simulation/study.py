@@ -1,0 +1,142 @@
+"""A checked description of a study, and how it is cut into batches of runs.
+
+The cut depends only on the study, never on threads or on other policies. Batches are summed in
+order, so the same study always gives the same numbers.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import psutil
+
+from karmed.checks import InputError, shown
+from karmed.compiler.mirror import mirror, shape
+from karmed.compiler.primitives import pack
+from karmed.engine import can_index, learner_for
+from karmed.policies.base import Policy, checked_policy
+from karmed.problems.base import Problem
+from karmed.problems.switching import Either, Switching
+from karmed.random import key_of
+from karmed.simulation.runner import Runner
+
+LANES = 64
+FEWEST_RUNS_FOR_LANES = 24
+MOST_CELLS_FOR_LANES = 2**25
+MOST_POINTS = 10_000
+MOST_POLICIES = 10_000
+GROUPS = 2**14
+"""Paired gaps come from sums over this many groups of runs; with fewer runs, from the runs."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """Policies by label, and what each of them is to play."""
+
+    policies: Mapping[str, Policy[Any]]
+    problem: Problem | Switching
+    steps: int
+    runs: int
+    seed: int
+    delay: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.problem, Problem | Switching):
+            raise InputError(
+                f"problem is {shown(self.problem)}; it must be a problem, such as Gaussian(k=10)"
+            )
+        for label, policy in self.policies.items():
+            for problem in self.segments:
+                pays, takes = problem.rewards, policy.rewards
+                if pays.low < takes.low or pays.high > takes.high:
+                    raise InputError(
+                        f"{label} needs each reward to be {takes.words}, and "
+                        f"{type(problem).__name__} pays others; try Bernoulli, or another policy"
+                    )
+
+    @property
+    def segments(self) -> Sequence[Problem]:
+        return self.problem.problems if isinstance(self.problem, Switching) else [self.problem]
+
+    @property
+    def bin(self) -> int:
+        """The steps in each point of a curve."""
+        return -(-self.steps // MOST_POINTS)
+
+    @property
+    def points(self) -> int:
+        return -(-self.steps // self.bin)
+
+    def runner(self, policy: Policy[Any], lanes: int | None = None) -> Runner:
+        """The loop that plays one policy, in as many lanes as is fastest."""
+        k, delay = self.problem.k, min(self.delay, self.steps)
+        form, packed = self._packed_segments
+        every = self.problem.every if isinstance(self.problem, Switching) else self.steps
+        starts = np.cumsum([0.0] + [len(segment) for segment in packed[:-1]])
+        runner = Runner(
+            learner_for(policy, k, lanes or LANES),
+            *(form, np.concatenate(packed), starts, every),
+            *(self.steps, self.bin, delay, key_of(self.seed)),
+        )
+        too_big = runner.size + runner.learner.size > MOST_CELLS_FOR_LANES
+        if not lanes and (self.runs < FEWEST_RUNS_FOR_LANES or can_index(policy, k) or too_big):
+            return self.runner(policy, 1)
+        return runner
+
+    def batches(self, lanes: int) -> range:
+        """The first run of each batch. Batches are a few milliseconds to a few seconds of work."""
+        effort = self.steps * (1 + self.problem.k // 16)
+        runs = min(max(2**18 // effort, self.runs // 1024), 2**29 // effort, 2**16)
+        return range(0, self.runs, max(runs // lanes, 1) * lanes)
+
+    def check_memory(self, runners: Iterable[Runner], threads: int) -> None:
+        """Refuse a study that would not fit."""
+        working = max(
+            (runner.size + runner.learner.size)
+            * min(threads, len(self.policies) * len(self.batches(runner.learner.lanes)))
+            for runner in runners
+        )
+        results = len(self.policies) * (30 * self.points + min(self.runs, GROUPS))
+        needed, free = 8 * (working + results), psutil.virtual_memory().available
+        if needed > free:
+            raise InputError(
+                f"this study needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is "
+                "free; use fewer arms, policies or threads, or a shorter delay"
+            )
+
+    @functools.cached_property
+    def _packed_segments(self) -> tuple[Problem, list[Any]]:
+        """The segments in one form, so that one kernel plays them all."""
+        shapes = [shape(mirror(problem)) for problem in self.segments]
+        kinds = dict(zip(shapes, self.segments, strict=True))
+
+        def widened(problem: Problem, own: str) -> Problem:
+            result = None
+            for kind, example in kinds.items():
+                member = problem if kind == own else example
+                result = member if result is None else Either(result, member, int(kind == own))
+            return result or problem
+
+        forms = list(map(widened, self.segments, shapes))
+        return forms[0], [pack(mirror(form)) for form in forms]
+
+
+def labelled(policies: object) -> dict[str, Policy[Any]]:
+    """Policies by label: the keys of a mapping, or else their reprs, numbered where they repeat."""
+    pairs: list[tuple[Any, Any]]
+    if isinstance(policies, Mapping):
+        pairs = list(policies.items())
+    else:
+        is_many = isinstance(policies, Iterable) and not isinstance(policies, str)
+        pairs = [(repr(policy), policy) for policy in (policies if is_many else [policies])]  # type: ignore[attr-defined]
+    if not 1 <= len(pairs) <= MOST_POLICIES:
+        raise InputError(f"there are {len(pairs):,} policies; give from 1 to {MOST_POLICIES:,}")
+    seen: Counter[str] = Counter()
+    result = {}
+    for label, policy in pairs:
+        seen[label := str(label)] += 1
+        result[label if seen[label] == 1 else f"{label} #{seen[label]}"] = checked_policy(policy)
+    return result

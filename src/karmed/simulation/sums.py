@@ -1,0 +1,59 @@
+"""What is kept of a policy's runs: moments that merge, so memory does not grow with runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from karmed.compiler.primitives import Cells
+from karmed.simulation.study import GROUPS
+
+
+@dataclass
+class Sums:
+    """Means and squared deviations of each measure: a row for each bin, then one for whole runs.
+
+    `regrets` holds sums of final regret. Run r counts in group r mod GROUPS, and the array
+    starts at the group of the first run.
+    """
+
+    runs: int
+    means: Cells
+    deviations: Cells
+    regrets: Cells
+
+    @classmethod
+    def of_batch(cls, curves: Cells, totals: Cells) -> "Sums":
+        """From the arrays that `Runner.advance` fills."""
+        centres, sums, squares = curves.reshape(-1, 3, 3).transpose(2, 0, 1)
+        totals = totals.reshape(-1, 3)
+        runs, offsets = len(totals), totals - totals[0]
+        means = np.vstack([centres + sums / runs, totals[0] + offsets.mean(axis=0)])
+        deviations = np.vstack([squares - sums * sums / runs, offsets.var(axis=0) * runs])
+        regrets = np.bincount(np.arange(runs) % GROUPS, totals[:, 2]).astype(np.float64)
+        return cls(runs, means, np.maximum(deviations, 0.0), regrets)
+
+    def add(self, later: "Sums") -> None:
+        """Take in the next batch, by Chan, Golub and LeVeque's formula."""
+        runs, gap = self.runs + later.runs, later.means - self.means
+        self.means += gap * (later.runs / runs)
+        self.deviations += later.deviations + gap * gap * (self.runs * later.runs / runs)
+        if missing := min(runs, GROUPS) - len(self.regrets):
+            self.regrets = np.concatenate([self.regrets, np.zeros(missing)])
+        self.regrets[(self.runs + np.arange(len(later.regrets))) % GROUPS] += later.regrets
+        self.runs = runs
+
+    @property
+    def errors(self) -> Cells:
+        """The standard errors of the means. One run has none."""
+        if self.runs == 1:
+            return np.full_like(self.means, np.nan)
+        return np.sqrt(self.deviations / (self.runs * (self.runs - 1.0)))
+
+    def paired_error(self, other: "Sums") -> float:
+        """The standard error of the mean difference in regret, run for run."""
+        if (groups := len(self.regrets)) == 1:
+            return np.nan
+        sizes = self.runs // groups + (np.arange(groups) < self.runs % groups)
+        differences = self.regrets - other.regrets
+        spread = np.sum(sizes * (differences / sizes - differences.sum() / self.runs) ** 2)
+        return float(np.sqrt(spread / (groups - 1) / self.runs))
