@@ -1,0 +1,5 @@
+"""`python -m karmed`."""
+
+from karmed.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `karmed` command. Commands import what is heavy only when they run."""
+
+import sys
+
+import typer
+
+import karmed
+from karmed.checks import InputError
+from karmed.cli import simulation
+from karmed.cli.output import printable
+
+app = typer.Typer(
+    help="Action-value methods on k-armed bandits.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(simulation.simulate)
+app.command()(simulation.figure)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    if version:
+        print(karmed.__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    """Run a command. Bad input ends it with one line on standard error, and status 2."""
+    try:
+        sys.exit(app(prog_name="karmed", standalone_mode=False))
+    except typer.Abort:
+        sys.exit(130)
+    except (InputError, OSError, typer.TyperException) as error:
+        message = getattr(error, "format_message", error.__str__)()
+        is_help = message.startswith("Usage:")
+        print(message if is_help else f"karmed: {printable(message)}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,105 @@
+"""`karmed simulate` and `karmed figure`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from karmed.checks import unknown
+from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, with_error
+from karmed.figures import FIGURES, draw
+from karmed.files import PICTURES, checked_output
+from karmed.notation import parse_policies, parse_problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_POLICIES = ["Greedy()", "EpsilonGreedy([0.01, 0.1])"]
+
+Policies = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--policy",
+        "-p",
+        metavar="CALL",
+        help='A policy, such as "UCB(2)"; repeat for more. A list is a sweep: "UCB([1, 2, 4])".',
+    ),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")]
+
+
+def count(text: str) -> float:
+    """A number of steps or runs, which may be written 1e6."""
+    return int(text) if str(text).isdigit() else float(text)
+
+
+def simulate(
+    policy: Policies = None,
+    problem: Annotated[str, typer.Option(metavar="CALL", help="The arms.")] = "Gaussian(k=10)",
+    steps: Annotated[int, typer.Option(parser=count, help="Steps in a run.")] = 1000,
+    runs: Annotated[int, typer.Option(parser=count, help="Runs of each policy.")] = 2000,
+    seed: Seed = 0,
+    delay: Annotated[int, typer.Option(parser=count, help="Steps that rewards come late.")] = 0,
+    threads: Annotated[int | None, typer.Option(help="[default: all cores]")] = None,
+    plot: Plot = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Compare policies on a problem.
+
+    With no options: greedy, ε = 0.01 and ε = 0.1 on the 10-armed testbed.
+    """
+    policies = [one for text in policy or DEFAULT_POLICIES for one in parse_policies(text)]
+    arms = parse_problem(problem)
+    from karmed import simulation
+
+    result = simulation.simulate(policies, arms, steps, runs, seed, delay=delay, threads=threads)
+    key = "± one standard error. The gap is regret beyond the best policy's, paired run for run."
+    emit(result.summary, as_json, csv, readable(result.summary), result.caption, key)
+    if plot:
+        result.plot(plot)
+        note(f"Wrote {plot}")
+
+
+def readable(summary: "pd.DataFrame") -> dict[str, list[str]]:
+    """A simulation's summary, for people."""
+    rows = summary.to_dict("records")
+
+    def gap(row: dict) -> str:  # type: ignore[type-arg]
+        if row["gap"] == 0:
+            return "best"
+        margin = row["gap_high"] - row["gap"]
+        middle, low, high = (rounded(row[name], margin) for name in ("gap", "gap_low", "gap_high"))
+        return f"{middle} ({low} to {high})" if margin > 0 else middle
+
+    return {
+        "policy": [row["policy"] for row in rows],
+        "reward": [with_error(row["reward"], row["reward_se"]) for row in rows],
+        "optimal": [with_error(100 * row["optimal"], 100 * row["optimal_se"], "%") for row in rows],
+        "regret": [with_error(row["regret"], row["regret_se"]) for row in rows],
+        "gap (95% interval)": [gap(row) for row in rows],
+    }
+
+
+def figure(
+    name: Annotated[str, typer.Argument(help=f"One of {', '.join(FIGURES)}; or all.")],
+    plot: Plot = None,
+    runs: Annotated[int | None, typer.Option(min=1, help="[default: the book's]")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Draw a figure from Sutton and Barto's chapter 2, or one of karmed's own.
+
+    It goes to figure-NAME.png. With "all", --plot out/f.pdf gives out/f-2.1.pdf and so on.
+    """
+    if name != "all" and name not in FIGURES:
+        raise unknown("figure", name, [*FIGURES, "all"])
+    base = plot or Path("figure.png")
+    paths = {one: base.with_name(f"{base.stem}-{one}{base.suffix}") for one in FIGURES}
+    paths = paths if name == "all" else {name: plot or paths[name]}
+    for path in paths.values():
+        checked_output(path, PICTURES)
+    from karmed.plots.canvas import saved
+
+    for one, path in paths.items():
+        saved(draw(one, seed, runs), path)
+        note(f"Wrote {path}")

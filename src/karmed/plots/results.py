@@ -1,0 +1,138 @@
+"""Pictures of a simulation: learning curves, and parameter studies."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+
+from karmed.checks import unknown
+from karmed.files import PathLike
+from karmed.plots.canvas import Z, band, legend, panels, saved, style, title
+from karmed.policies.base import Policy
+from karmed.spec import spell
+
+if TYPE_CHECKING:
+    from karmed.simulation.result import Result
+
+AXIS_NAMES = {"reward": "Average reward", "optimal": "Optimal action", "regret": "Regret"}
+SHORTEST_SWEEP = 3
+
+Sweeps = Mapping[str, Mapping[str, float]]
+"""For each line of a parameter study, its policies' labels and their places along the axis."""
+
+
+def plot_result(
+    result: "Result", path: PathLike | None, measure: str | list[str] | None, kind: str, ax: Any
+) -> Figure:
+    """See `Result.plot`."""
+    if kind not in ("auto", "curves", "sweep"):
+        raise unknown("kind", kind, ("auto", "curves", "sweep"))
+    sweeps = find_sweeps(result.study.policies)
+    if kind == "auto":
+        kind = "sweep" if max(map(len, sweeps.values()), default=0) >= SHORTEST_SWEEP else "curves"
+    if measure is None:
+        measure = "reward" if kind == "sweep" or isinstance(ax, Axes) else ["reward", "optimal"]
+    measures = [measure] if isinstance(measure, str) else measure
+    for name in set(measures) - AXIS_NAMES.keys():
+        raise unknown("measure", name, AXIS_NAMES)
+
+    figure, axes = panels(len(measures), ax=ax, sharex=True)
+    for panel, name in zip(axes, measures, strict=True):
+        if kind == "sweep":
+            draw_sweeps(panel, result.summary, sweeps, name)
+        else:
+            draw_curves(panel, result.curves, name)
+        if ax is None:
+            panel.label_outer()
+    legend(axes[0], outside=ax is None)
+    if ax is None:
+        title(figure, result.caption)
+    return saved(figure, path)
+
+
+def draw_curves(ax: Axes, curves: pd.DataFrame, measure: str) -> None:
+    """A measure against steps, a line for each policy."""
+    for n, (label, rows) in enumerate(curves.groupby("policy", sort=False)):
+        y, margin = rows[measure].to_numpy(), Z * rows[f"{measure}_se"].to_numpy()
+        band(ax, n, str(label), rows["step"].to_numpy(), y, y - margin, y + margin)
+    ax.set_xlabel("Steps")
+    _name_measure(ax, measure)
+
+
+def draw_sweeps(ax: Axes, summary: pd.DataFrame, sweeps: Sweeps, measure: str) -> None:
+    """A measure against the swept parameter. A policy in no sweep is a level line."""
+    table = summary.set_index("policy")
+    for n, (name, places) in enumerate(sweeps.items()):
+        rows = table.loc[sorted(places, key=places.__getitem__)]
+        y, margin = rows[measure].to_numpy(), Z * rows[f"{measure}_se"].to_numpy()
+        x = sorted(places.values())
+        band(
+            ax,
+            n,
+            name,
+            x,
+            y,
+            y - margin,
+            y + margin,
+            marker="o",
+            markersize=3 if len(x) < 40 else 0,
+        )
+    others = table.drop([label for places in sweeps.values() for label in places])
+    for n, (label, row) in enumerate(others.iterrows(), len(sweeps)):
+        look, margin = style(n), Z * row[f"{measure}_se"]
+        ax.axhline(row[measure], linewidth=1.1, **look).set_label(str(label))
+        if margin > 0:
+            low, high = row[measure] - margin, row[measure] + margin
+            ax.axhspan(low, high, color=look["color"], alpha=0.22, linewidth=0)
+    settings = sorted({x for places in sweeps.values() for x in places.values()})
+    if settings and settings[0] > 0 and settings[-1] >= 8 * settings[0]:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.3g}"))
+        if len(settings) <= 12:
+            ax.set_xticks(settings)
+            ax.xaxis.set_minor_locator(NullLocator())
+    ax.set_xlabel("Parameter (·)")
+    _name_measure(ax, measure)
+
+
+def find_sweeps(policies: Mapping[str, Policy[Any]]) -> Sweeps:
+    """Group policies that differ in one number alone, the longest groups first."""
+    groups: dict[str, dict[str, float]] = defaultdict(dict)
+    for label, policy in policies.items():
+        for name, place in _numbers(policy):
+            groups[name][label] = place
+    sweeps: dict[str, dict[str, float]] = {}
+    taken: set[str] = set()
+    for name, places in sorted(groups.items(), key=lambda group: -len(group[1])):
+        if len(set(places.values())) > 1 and taken.isdisjoint(places):
+            sweeps[name] = places
+            taken.update(places)
+    return sweeps
+
+
+def _numbers(spec: Any) -> list[tuple[str, float]]:
+    """Each number in a policy, with the policy's spelling when a dot stands for that number."""
+    found = []
+    fields = [field for field in dataclasses.fields(spec) if field.init]
+    spelt = {field.name: spell(getattr(spec, field.name)) for field in fields}
+    fixed = {f.name: spelt[f.name] for f in fields if spelt[f.name] != spell(f.default)}
+    for field in fields:
+        value = getattr(spec, field.name)
+        inner = _numbers(value) if dataclasses.is_dataclass(value) else []
+        for text, place in [("·", value)] if type(value) in (int, float) else inner:
+            parts = {**fixed, field.name: text}
+            call = ", ".join(f"{name}={parts[name]}" for name in sorted(parts))
+            found.append((f"{type(spec).__name__}({call})", place))
+    return found
+
+
+def _name_measure(ax: Axes, measure: str) -> None:
+    ax.set_ylabel(AXIS_NAMES[measure])
+    if measure == "optimal":
+        ax.yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0))
+        ax.set_ylim(0, 1.02)
