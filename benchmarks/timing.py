@@ -1,0 +1,42 @@
+"""Times karmed beside an alternative, and prints a row of the table."""
+
+import subprocess
+import sys
+import time
+
+
+def fastest(*jobs, repeats=3):
+    """Each job's best time in seconds. The jobs take turns, after one turn to warm up."""
+    best = [float("inf")] * len(jobs)
+    for turn in range(repeats + 1):
+        for n, job in enumerate(jobs):
+            start = time.perf_counter()
+            job()
+            if turn:
+                best[n] = min(best[n], time.perf_counter() - start)
+    return best
+
+
+def python(*arguments, **options):
+    """A job that runs a new Python process."""
+    command = [sys.executable, *map(str, arguments)]
+    return lambda: subprocess.run(command, check=True, capture_output=True, **options)
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def heading(title):
+    print(f"\n| {title} | karmed | Against | Its time | Ratio |\n|---|--:|---|--:|--:|")
+
+
+def compare(case, ours, against, theirs, units=1, their_units=None, repeats=3):
+    """Print the time of each job for one unit of its work, and how many times faster karmed is."""
+    mine, other = fastest(ours, theirs, repeats=repeats)
+    mine, other = mine / units, other / (their_units or units)
+    ratio = f"{other / mine:,.0f}" if other > 20 * mine else f"{other / mine:.2f}"
+    print(f"| {case} | {duration(mine)} | {against} | {duration(other)} | {ratio}× |", flush=True)
