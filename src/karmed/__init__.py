@@ -13,14 +13,25 @@ from karmed.problems.base import Problem
 from karmed.schedules import Harmonic, Polynomial, Unbiased
 
 if TYPE_CHECKING:
+    from karmed.conformance import check_policy
+    from karmed.live.action_values import ActionValues
+    from karmed.live.agent import Agent
     from karmed.simulation import Result, simulate
 
 __version__ = "0.1.0"
 
 # These need Numba or pandas, so they are imported when first used.
-_LAZY = {"Result": "simulation", "simulate": "simulation"}
+_LAZY = {
+    "ActionValues": "live.action_values",
+    "Agent": "live.agent",
+    "Result": "simulation",
+    "check_policy": "conformance",
+    "simulate": "simulation",
+}
 
 __all__ = [
+    "ActionValues",
+    "Agent",
     "Harmonic",
     "InputError",
     "Policy",
@@ -28,6 +39,7 @@ __all__ = [
     "Problem",
     "Result",
     "Unbiased",
+    "check_policy",
     "reward_weights",
     "simulate",
 ]

@@ -51,6 +51,13 @@ def parse_problem(text: str) -> Problem | Switching:
     return found[0]  # type: ignore[no-any-return]
 
 
+def spelling(policy: Policy[Any]) -> str | None:
+    """Text that parses back to the policy, or None if it holds a user's code."""
+    parts = [policy, *(getattr(policy, field.name) for field in dataclasses.fields(policy))]
+    known = (*POLICIES.values(), *SCHEDULES.values(), int, float, bool, tuple, type(None))
+    return repr(policy) if all(type(part) in known for part in parts) else None
+
+
 def _parse(text: str, kind: str, outer: Mapping[str, Any], inner: Mapping[str, Any]) -> list[Any]:
     try:
         if len(text) > LONGEST_TEXT:

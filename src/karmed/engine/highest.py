@@ -46,16 +46,29 @@ class Highest(Learner):
             self.break_ties(memory, turn, n)
         return faults == 0
 
+    def weigh(self, memory: Cells, n: int) -> None:
+        self.find_best(memory, n)
+        self.count_ties(memory, n)
+
+    def share(self, memory: Cells, place: int, lane: int) -> float:
+        is_best = self.row(memory, self.priority_row + place)[lane] == self.row(memory, BEST)[lane]
+        return 1.0 / self.row(memory, SPARE)[lane] if is_best else 0.0
+
+    def count_ties(self, memory: Cells, n: int) -> None:
+        """Put the number of best arms in SPARE."""
+        best, ties = self.row(memory, BEST), self.row(memory, SPARE)
+        for lane in across(self.lanes):
+            ties[lane] = 0.0
+        for arm in range(n):
+            priorities = self.row(memory, self.priority_row + arm)
+            for lane in across(self.lanes):
+                ties[lane] += 1.0 if priorities[lane] == best[lane] else 0.0
+
     def break_ties(self, memory: Cells, turn: Turn, n: int) -> None:
         """Count each lane's best arms, then walk to the one that the toss points to."""
         arms, best = self.row(memory, ARM), self.row(memory, BEST)
         left, tosses = self.row(memory, SPARE), self.row(memory, TOSS)
-        for lane in across(self.lanes):
-            left[lane] = 0.0
-        for arm in range(n):
-            priorities = self.row(memory, self.priority_row + arm)
-            for lane in across(self.lanes):
-                left[lane] += 1.0 if priorities[lane] == best[lane] else 0.0
+        self.count_ties(memory, n)
         for lane in across(self.lanes):
             epsilon = self.epsilon(memory, turn, lane)
             explores = tosses[lane] < epsilon

@@ -37,7 +37,9 @@ class Indexed(Highest):
             _play(tree, node)
 
     def learnt(self, memory: Cells, turn: Turn) -> None:
-        arm = int(memory[ARM])
+        self.changed(memory, turn, int(memory[ARM]))
+
+    def changed(self, memory: Cells, turn: Turn, arm: int) -> None:
         tree, node = self.tree(memory), self.first_leaf + arm
         tree[2 * node], tree[2 * node + 1] = self.priority(memory, turn, arm, 0, 0), 1.0
         while node > 1 and _play(tree, node >> 1):

@@ -88,8 +88,8 @@ class Learner(Spec):
 
     def reset(self, memory: Cells, turn: Turn, run: int) -> None:
         """Forget everything, and start the runs from `run` on."""
+        self.seed(memory, turn, run)
         for lane in range(self.lanes):
-            words(self.row(memory, RUN_KEY))[lane] = fork(fork(turn.key, RUN), run + lane)
             write(self.policy.shared, memory, ROWS * self.lanes + lane, self.lanes)
         for arm in range(turn.k):
             state = self.state(memory, arm)
@@ -97,8 +97,17 @@ class Learner(Spec):
                 write(self.policy.untried, state, lane, self.lanes)
         self.reindex(memory, turn)
 
+    def seed(self, memory: Cells, turn: Turn, run: int) -> None:
+        """Give the lanes the draws of the runs from `run` on."""
+        for lane in range(self.lanes):
+            words(self.row(memory, RUN_KEY))[lane] = fork(fork(turn.key, RUN), run + lane)
+
     def reindex(self, memory: Cells, turn: Turn) -> None:
         """Catch up with arms whose state was written from outside."""
+
+    def changed(self, memory: Cells, turn: Turn, arm: int) -> None:
+        """The same, for one arm."""
+        self.reindex(memory, turn)
 
     def learnt(self, memory: Cells, turn: Turn) -> None:
         """Catch up with each lane's pulled arm."""
@@ -111,9 +120,17 @@ class Learner(Spec):
         """Choose one of the first n rows of priorities in every lane."""
         raise NotImplementedError
 
-    def share(self, memory: Cells, arm: int, lane: int) -> float:
-        """An arm's part of the softmax at the latest pick."""
+    def weigh(self, memory: Cells, n: int) -> None:
+        """Make ready to give the shares of the first n rows of priorities."""
+
+    def share(self, memory: Cells, place: int, lane: int) -> float:
+        """A row's chance of being picked, exploring aside."""
         return nan
+
+    def chance(self, memory: Cells, turn: Turn, n: int, place: int, lane: int) -> float:
+        """The chance that `pick` takes one of n rows that have been weighed."""
+        epsilon = self.epsilon(memory, turn, lane)
+        return epsilon / n + (1.0 - epsilon) * self.share(memory, place, lane)
 
     def prioritise(self, memory: Cells, turn: Turn) -> bool:
         """Fill in every arm's priority."""
@@ -124,6 +141,15 @@ class Learner(Spec):
             sound = True
             for arm in range(turn.k):
                 sound &= self.redraw(memory, turn, arm, arm)
+        return sound
+
+    def prioritise_some(self, memory: Cells, turn: Turn, arms: Any) -> bool:
+        """Fill the first rows of priorities from these arms, for a choice among them alone."""
+        self.row(memory, SECOND)[0] = inf  # Such a choice overwrites a tracked leader.
+        sound = True
+        for place in range(len(arms)):
+            if not self.prioritise_arm(memory, turn, arms[place], place):
+                sound &= self.policy.random and self.redraw(memory, turn, arms[place], place)
         return sound
 
     def priority(self, memory: Cells, turn: Turn, arm: int, lane: int, attempt: int) -> float:
@@ -179,7 +205,14 @@ class Learner(Spec):
         return self.epsilon(memory, turn, lane), uniform(draw)
 
     def learn(self, memory: Cells, turn: Turn) -> bool:
-        """Learn from the reward in every lane. A NaN estimate is not stored."""
+        """Learn from the reward in every lane."""
+        sound = self.absorb(memory, turn)
+        if sound:
+            self.learnt(memory, turn)
+        return sound
+
+    def absorb(self, memory: Cells, turn: Turn) -> bool:
+        """Learn, but leave any index stale. A NaN estimate is not stored."""
         policy, lanes = self.policy, self.lanes
         arms, rewards = self.row(memory, ARM), self.row(memory, REWARD)
         probabilities, pulled = self.row(memory, PROBABILITY), self.state(memory, -1)
@@ -204,7 +237,6 @@ class Learner(Spec):
             return False
         for lane in range(lanes):
             self.copy(pulled, self.state(memory, int(arms[lane])), lane)
-        self.learnt(memory, turn)
         return True
 
     def gather(self, memory: Cells) -> None:
@@ -224,5 +256,6 @@ class Learner(Spec):
             rows = self.state(memory, arm)
             for lane in across(self.lanes):
                 state = read(self.policy.untried, rows, lane, self.lanes)
-                now, share = self.now(memory, turn, lane), self.share(memory, arm, lane)
-                write(self.policy.age(state, now, share), rows, lane, self.lanes)
+                share = self.share(memory, arm, lane) if self.policy.softmax else nan
+                aged = self.policy.age(state, self.now(memory, turn, lane), share)
+                write(aged, rows, lane, self.lanes)

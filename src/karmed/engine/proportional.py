@@ -27,8 +27,8 @@ class Proportional(Learner):
         for lane in across(self.lanes):
             scale[lane] = 1.0 / scale[lane]
 
-    def share(self, memory: Cells, arm: int, lane: int) -> float:
-        weight = self.row(memory, self.priority_row + arm)[lane]
+    def share(self, memory: Cells, place: int, lane: int) -> float:
+        weight = self.row(memory, self.priority_row + place)[lane]
         return float(weight * self.row(memory, SCALE)[lane])
 
     def pick(self, memory: Cells, turn: Turn, n: int) -> bool:
@@ -46,7 +46,6 @@ class Proportional(Learner):
                 arms[lane] += 1.0 if left[lane] >= 0 else 0.0
         if self.policy.needs_probability:
             for lane in range(self.lanes):
-                epsilon = self.epsilon(memory, turn, lane)
-                share = self.share(memory, int(arms[lane]), lane)
-                self.row(memory, PROBABILITY)[lane] = epsilon / n + (1.0 - epsilon) * share
+                chance = self.chance(memory, turn, n, int(arms[lane]), lane)
+                self.row(memory, PROBABILITY)[lane] = chance
         return faults == 0

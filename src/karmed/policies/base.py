@@ -1,12 +1,16 @@
 """What a policy is: parameters, and a few scalar rules that every engine runs."""
 
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from karmed.checks import FINITE, InputError, Interval, shown
+from karmed.compiler.primitives import Cells
 from karmed.estimates import Estimate, averaged
 from karmed.spec import Spec
 
 Arm = TypeVar("Arm")
+Columns: TypeAlias = Mapping[str, Cells]
+"""The state of many arms: an array for each field."""
 
 
 class Nothing(NamedTuple):
@@ -60,6 +64,14 @@ class Policy(Spec, Generic[Arm]):
     def ages(self) -> bool:
         """Whether `age` is to be called."""
         return type(self).age is not Policy.age
+
+    def derived(self, stored: Columns) -> Columns:
+        """Fields of an arm's state that can be worked out from what another policy stored."""
+        return {}
+
+    def newcomer(self, others: Columns) -> Arm:
+        """The state of an arm that is added to others."""
+        return self.untried
 
     def priority(self, arm: Arm, now: Now, draw: int) -> float:
         """How much the policy wants this arm. Ties are broken uniformly."""

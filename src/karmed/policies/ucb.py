@@ -4,9 +4,11 @@ from dataclasses import field
 from math import inf, log, sqrt
 from typing import NamedTuple
 
+import numpy as np
+
 from karmed.checks import NOT_NEGATIVE, number
 from karmed.estimates import toward
-from karmed.policies.base import Now, Policy
+from karmed.policies.base import Columns, Now, Policy
 from karmed.schedules import Rate, Schedule, as_schedule, checked_step_size
 
 
@@ -39,6 +41,10 @@ class UCB(Policy[Bound]):
     @property
     def untried(self) -> Bound:
         return Bound(0.0, 0.0, inf)
+
+    def derived(self, stored: Columns) -> Columns:
+        with np.errstate(divide="ignore"):
+            return {"width": 1.0 / np.sqrt(stored["count"])}
 
     def priority(self, arm: Bound, now: Now, draw: int) -> float:
         bound = arm.value + self.c * sqrt(log(now.t)) * arm.width

@@ -1,0 +1,1 @@
+"""Policies inside a program of your own, one decision at a time."""

@@ -1,0 +1,63 @@
+"""What a policy has learnt, by field name, so that it can be stored or given to another policy."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from karmed.checks import InputError
+from karmed.policies.base import Columns, Policy
+
+
+class State(NamedTuple):
+    rewards: int
+    """How many rewards there have been."""
+    shared: Mapping[str, float]
+    columns: Columns
+
+
+def named(value: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Each number in nested tuples, with a name such as "slow.mean"."""
+    for name, item in zip(getattr(value, "_fields", range(len(value))), value, strict=True):
+        if isinstance(item, tuple):
+            yield from named(item, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", float(item)
+
+
+def blank(policy: Policy[Any], k: int) -> State:
+    """The state of k arms before any reward."""
+    columns = {name: np.full(k, value) for name, value in named(policy.untried)}
+    if not {"value", "count"} <= columns.keys():
+        raise InputError(f"the state of {policy!r} needs fields named value and count")
+    return State(0, dict(named(policy.shared)), columns)
+
+
+def adopted(state: State, policy: Policy[Any]) -> State:
+    """The state as this policy holds it, if the policy can use it."""
+    fresh = blank(policy, len(state.columns["count"]))
+    if state.rewards == 0:
+        return fresh
+    columns = {**policy.derived(state.columns), **state.columns}
+    missing = [
+        *(fresh.columns.keys() - columns.keys()),
+        *(fresh.shared.keys() - state.shared.keys()),
+    ]
+    if missing:
+        raise InputError(
+            f"{policy!r} cannot use the stored state, which has no {min(missing)!r}; "
+            "keep to a policy of the same kind, or start afresh"
+        )
+    tried = columns["count"] > 0
+    values, allowed = columns["value"][tried], policy.rewards
+    if len(outside := values[(values < allowed.low) | (values > allowed.high)]):
+        raise InputError(
+            f"{policy!r} cannot use the stored state: an arm's value is {outside[0]:g}, "
+            f"and each reward must be {allowed.words}"
+        )
+    columns["value"] = np.where(tried, columns["value"], fresh.columns["value"])
+    return State(
+        state.rewards,
+        {name: state.shared[name] for name in fresh.shared},
+        {name: columns[name] for name in fresh.columns},
+    )
