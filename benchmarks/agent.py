@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from river import bandit
+from river import bandit, proba
 from timing import compare, heading, python
 
 import karmed as ka
@@ -43,6 +43,7 @@ def rivers(policy, k, steps):
 PAIRS = {
     "ε-greedy": (ka.EpsilonGreedy(0.1), lambda: bandit.EpsilonGreedy(0.1, seed=0)),
     "UCB": (ka.UCB(2), lambda: bandit.UCB(2, seed=0)),
+    "Thompson": (ka.BetaThompson(), lambda: bandit.ThompsonSampling(proba.Beta(), seed=0)),
 }
 
 

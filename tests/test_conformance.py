@@ -7,7 +7,12 @@ import pytest
 import karmed as ka
 from karmed.notation import POLICIES
 
-REQUIRED = {}
+
+def optimism(value, count, step):
+    return value + (step / 100) ** 0.5 / count
+
+
+REQUIRED = {"temperature": 0.2, "gamma": 0.2, "pulls": 5, "score": optimism}
 
 
 def example(kind):
@@ -15,7 +20,13 @@ def example(kind):
     return kind(**{name: REQUIRED[name] for name in missing})
 
 
-VARIANTS = [ka.EpsilonGreedy(ka.Harmonic(20), step_size=ka.Unbiased(0.2), initial=1)]
+VARIANTS = [
+    ka.EpsilonGreedy(ka.Harmonic(20), step_size=ka.Unbiased(0.2), initial=1),
+    ka.UCB(0.5, discount=0.95),
+    ka.BetaThompson((0.3, 0.5), discount=0.95),
+    ka.KLUCB(discount=0.9),
+    ka.GaussianThompson(discount=0.9),
+]
 
 
 @pytest.mark.parametrize("policy", [*map(example, POLICIES.values()), *VARIANTS], ids=str)

@@ -6,8 +6,9 @@ import typer
 
 import karmed
 from karmed.checks import InputError
-from karmed.cli import simulation
+from karmed.cli import catalogue, simulation
 from karmed.cli.output import printable
+from karmed.extras import MissingExtraError
 
 app = typer.Typer(
     help="Action-value methods on k-armed bandits.",
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(simulation.simulate)
 app.command()(simulation.figure)
+app.command("list")(catalogue.catalogue)
 
 
 @app.callback(invoke_without_command=True)
@@ -34,7 +36,7 @@ def main() -> None:
         sys.exit(app(prog_name="karmed", standalone_mode=False))
     except typer.Abort:
         sys.exit(130)
-    except (InputError, OSError, typer.TyperException) as error:
+    except (InputError, MissingExtraError, OSError, typer.TyperException) as error:
         message = getattr(error, "format_message", error.__str__)()
         is_help = message.startswith("Usage:")
         print(message if is_help else f"karmed: {printable(message)}", file=sys.stderr)

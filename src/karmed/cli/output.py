@@ -66,7 +66,7 @@ def emit(
     table: "pd.DataFrame",
     as_json: bool,
     csv: Path | None,
-    columns: Mapping[str, Sequence[str]],
+    columns: Mapping[str, Sequence[str]] | None,
     above: str = "",
     below: str = "",
 ) -> None:
@@ -76,6 +76,7 @@ def emit(
     if as_json:
         records = [{name: _plain(x) for name, x in row.items()} for row in table.to_dict("records")]
         print(json.dumps(records, indent=1, default=str))
+    if as_json or columns is None:
         return
     from rich.cells import cell_len
 
@@ -86,7 +87,8 @@ def emit(
     lines = [printable(above), ""] if above else []
     for row in rows:
         pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join([row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]).rstrip())
+        padded = [row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]
+        lines.append("  ".join(padded).rstrip())
     print("\n".join([*lines, "", printable(below)] if below else lines))
 
 

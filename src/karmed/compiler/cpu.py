@@ -11,16 +11,14 @@ from typing import Any
 import llvmlite.binding
 import numba
 from numba import types
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import models, overload_method, register_model
 
 from karmed.compiler import elementary
-from karmed.compiler.errors import explained
 from karmed.compiler.intrinsics import INTRINSICS, reader
-from karmed.compiler.loops import Pipeline
 from karmed.compiler.mirror import Mirror, shape
+from karmed.compiler.pipeline import Pipeline
 from karmed.compiler.primitives import Fixed, pack
-from karmed.compiler.snapshot import copy, digest, is_rule, link
+from karmed.compiler.snapshot import copy, digest, is_ours, is_rule, link
 
 Kernel = Callable[[tuple[Any, ...]], Any]
 
@@ -58,10 +56,7 @@ def _compile(name: str, value: Mirror, method: str, arguments: Any, nogil: bool)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile without a cache.
         dispatcher.enable_caching()
     twin.__globals__.update(call=_jit(value._methods[method]), unpack=reader(_type(value)))
-    try:
-        return dispatcher.compile((types.float64[::1], arguments))
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        raise explained(error) from None
+    return dispatcher.compile((types.float64[::1], arguments))
 
 
 @functools.cache
@@ -82,9 +77,13 @@ def _jit(value: Any) -> Any:
         return INTRINSICS[value]
     if value not in _jitted:
         twin = copy(value)
-        _jitted[value] = numba.njit(twin, **INLINED)
+        _jitted[value] = numba.njit(twin, **_options(value))
         link(twin, value, _jit)
     return _jitted[value]
+
+
+def _options(function: Any) -> dict[str, Any]:
+    return INLINED if is_ours(function) else {**INLINED, "boundscheck": True}
 
 
 def _type(value: Any) -> Any:
@@ -96,14 +95,36 @@ def _type(value: Any) -> Any:
     return numba.typeof(_jit(value)) if callable(value) else numba.typeof(value)
 
 
+class _MirrorType(types.NamedTuple):  # type: ignore[misc]
+    def __bool__(self) -> bool:
+        return True  # Numba tests types for truth, and an empty tuple type would be false.
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        return f"Mirror{digest(self.name)}", ()
+
+
+class _WholeTuple(models.TupleModel):  # type: ignore[misc]
+    """A tuple passed as one argument. Spreading it over many takes longer to compile."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
+
+
 @functools.cache
 def _type_class(cls: type[Mirror]) -> Any:
     """A kind of named tuple that has the mirror's methods."""
-    # Numba tests types for truth, and an empty tuple type would be false.
-    kind = type(cls.__name__, (types.NamedTuple,), {"__bool__": lambda _: True})
-    register_model(kind)(models.TupleModel)
+    kind = type(cls.__name__, (_MirrorType,), {})
+    register_model(kind)(_WholeTuple)
     for name, method in cls._methods.items():
-        overload_method(kind, name, jit_options=INLINED, strict=False)(_implemented_by(method))
+        overload_method(kind, name, jit_options=_options(method), strict=False)(
+            _implemented_by(method)
+        )
     return kind
 
 

@@ -13,7 +13,7 @@ Cells: TypeAlias = NDArray[np.float64]
 T = TypeVar("T")
 
 across = range
-"""A range over lanes. The compiler knows it by name, and vectorises loops over it (`loops.py`)."""
+"""A range over lanes. The compiler knows it by name, and vectorises loops over it (`pipeline.py`)."""
 
 
 class Fixed(int):
@@ -63,6 +63,11 @@ def where(condition: bool, a: float, b: float) -> float:
 def larger(a: float, b: float) -> float:
     """The larger number, or b if either is NaN, which is what one instruction does."""
     return where(a > b, a, b)
+
+
+def smaller(a: float, b: float) -> float:
+    """The smaller number, or b if either is NaN."""
+    return where(a < b, a, b)
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -17,6 +17,7 @@ from karmed.policies.base import Policy, checked_policy
 from karmed.random import checked_seed, key_of
 
 MOST_CHOICES = 10**8
+SAMPLES = 100_000
 
 
 class Agent(Table):
@@ -90,7 +91,11 @@ class Agent(Table):
             return list(ranking.values())
 
     def probabilities(self, among: Iterable[Label] | None = None) -> dict[Label, float]:
-        """The chance that `select(among)` returns each arm. Arms that are left out have 0."""
+        """The chance that `select(among)` returns each arm. Arms that are left out have 0.
+
+        They are exact, except for a policy that samples its priorities: Thompson's are within
+        1e-4, by quadrature, and those of a policy with no `below` come from 100,000 choices.
+        """
         with self._lock:
             allowed, chances = self._arms.among(among), np.zeros(len(self._arms.labels))
             chances[allowed] = self._chances(allowed)
@@ -115,8 +120,9 @@ class Agent(Table):
                 f"{str(path)!r} was saved with code of your own, which is never stored; "
                 "load it with policy=..."
             )
-        stored["policy"] = checked_policy(stored["policy"] if policy is None else policy)
-        stored["state"] = adopted(stored["state"], stored["policy"])
+        policy = checked_policy(stored["policy"] if policy is None else policy)
+        stored["state"] = adopted(stored["state"], policy, policy == stored["policy"])
+        stored["policy"] = policy
         if seed is not None:
             stored["generator"] = key_of(checked_seed(seed)), 0, True
         agent = cls.__new__(cls)
@@ -128,7 +134,18 @@ class Agent(Table):
 
     def _chances(self, allowed: Places) -> Cells:
         chances = np.empty(len(allowed))
-        self._call("chances", allowed, chances)
+        if not self._policy.random:
+            self._call("chances", allowed, chances)
+        elif type(self._policy).below is not Policy.below:
+            self._call("integrate", allowed, chances, np.empty((2, len(allowed))))
+        else:
+            choices, places = self._memory[CHOICES], np.empty(SAMPLES, dtype=np.int64)
+            self._memory[CHOICES] = 2**52  # Draws that no choice will use.
+            try:
+                self._call("select_among", allowed, places)
+            finally:
+                self._memory[CHOICES] = choices
+            chances[:] = np.bincount(places, minlength=allowed[-1] + 1)[allowed] / SAMPLES
         return chances
 
     def _shown_columns(self) -> dict[str, dict[Label, float]]:

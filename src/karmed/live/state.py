@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karmed.checks import InputError
+from karmed.compiler.primitives import leaves
 from karmed.policies.base import Columns, Policy
 
 
@@ -33,12 +34,23 @@ def blank(policy: Policy[Any], k: int) -> State:
     return State(0, dict(named(policy.shared)), columns)
 
 
-def adopted(state: State, policy: Policy[Any]) -> State:
-    """The state as this policy holds it, if the policy can use it."""
+def adopted(state: State, policy: Policy[Any], is_own: bool = False) -> State:
+    """The state as this policy holds it, if it can use it. Its own state is taken as it is."""
     fresh = blank(policy, len(state.columns["count"]))
     if state.rewards == 0:
         return fresh
-    columns = {**policy.derived(state.columns), **state.columns}
+    columns = dict(state.columns)
+    tried = columns["count"] > 0
+    values, allowed = columns["value"][tried], policy.rewards
+    if len(outside := values[(values < allowed.low) | (values > allowed.high)]):
+        raise InputError(
+            f"{policy!r} cannot use the stored state: an arm's value is {outside[0]:g}, "
+            f"and each reward must be {allowed.words}"
+        )
+    if not is_own and type(policy).summary is not Policy.summary:
+        pairs = zip(columns["value"].tolist(), columns["count"].tolist(), strict=True)
+        rows = [list(leaves(policy.summary(*pair))) for pair in pairs]
+        columns.update(zip(fresh.columns, np.transpose(rows), strict=True))
     missing = [
         *(fresh.columns.keys() - columns.keys()),
         *(fresh.shared.keys() - state.shared.keys()),
@@ -47,13 +59,6 @@ def adopted(state: State, policy: Policy[Any]) -> State:
         raise InputError(
             f"{policy!r} cannot use the stored state, which has no {min(missing)!r}; "
             "keep to a policy of the same kind, or start afresh"
-        )
-    tried = columns["count"] > 0
-    values, allowed = columns["value"][tried], policy.rewards
-    if len(outside := values[(values < allowed.low) | (values > allowed.high)]):
-        raise InputError(
-            f"{policy!r} cannot use the stored state: an arm's value is {outside[0]:g}, "
-            f"and each reward must be {allowed.words}"
         )
     columns["value"] = np.where(tried, columns["value"], fresh.columns["value"])
     return State(

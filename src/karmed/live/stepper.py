@@ -1,9 +1,10 @@
 """The compiled calls of a live learner. Its memory starts with where it stands."""
 
-from math import nan
+from math import inf, nan
 
 from karmed.compiler.primitives import Cells, cells
-from karmed.engine.learner import ARM, PROBABILITY, REWARD, Learner, Turn
+from karmed.engine.learner import ARM, BEST, PROBABILITY, REWARD, Learner, Turn
+from karmed.engine.quadrature import win_chances
 from karmed.live.arms import Places
 from karmed.spec import Spec
 
@@ -74,6 +75,18 @@ class Stepper(Spec):
         learner.weigh(body, len(allowed))
         for place in range(len(allowed)):
             out[place] = learner.chance(body, turn, len(allowed), place, 0)
+        return 0
+
+    def integrate(self, memory: Cells, allowed: Places, out: Cells, work: Cells) -> int:
+        """Give each allowed arm's probability, if priorities are random."""
+        learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        if self.chances(memory, allowed, out) == FAULT:
+            return FAULT
+        if body[BEST] < inf:  # Otherwise some arms go first, whatever the draw.
+            win_chances(learner, body, turn, allowed, out, work)
+            epsilon = learner.epsilon(body, turn, 0)
+            for place in range(len(allowed)):
+                out[place] = epsilon / len(allowed) + (1.0 - epsilon) * out[place]
         return 0
 
     def absorb(self, memory: Cells, arm: int, reward: float, probability: float) -> bool:

@@ -53,7 +53,7 @@ class Policy(Spec, Generic[Arm]):
     @property
     def untried(self) -> Arm:
         """The state of an arm that has had no reward."""
-        return Estimate(0.0, 0.0)  # type: ignore[return-value]
+        return self.summary(0.0, 0.0)
 
     @property
     def shared(self) -> Any:
@@ -65,9 +65,9 @@ class Policy(Spec, Generic[Arm]):
         """Whether `age` is to be called."""
         return type(self).age is not Policy.age
 
-    def derived(self, stored: Columns) -> Columns:
-        """Fields of an arm's state that can be worked out from what another policy stored."""
-        return {}
+    def summary(self, value: float, count: float) -> Arm:
+        """An arm's state, where it follows from its estimate. It may keep what is slow to redo."""
+        return Estimate(value, count)  # type: ignore[return-value]
 
     def newcomer(self, others: Columns) -> Arm:
         """The state of an arm that is added to others."""
@@ -75,6 +75,11 @@ class Policy(Spec, Generic[Arm]):
 
     def priority(self, arm: Arm, now: Now, draw: int) -> float:
         """How much the policy wants this arm. Ties are broken uniformly."""
+        raise NotImplementedError
+
+    def below(self, arm: Arm, now: Now, x: float) -> float:
+        """The chance that a `random` priority is at most x. Without it, an agent's
+        probabilities are estimated by sampling."""
         raise NotImplementedError
 
     def exploration(self, now: Now) -> float:
@@ -91,7 +96,8 @@ class Policy(Spec, Generic[Arm]):
 
     def learn(self, arm: Arm, now: Now, reward: float, probability: float) -> Arm:
         """An arm's state after its own reward."""
-        return averaged(arm.value, arm.count, reward)  # type: ignore[attr-defined,return-value]
+        value, count = averaged(arm.value, arm.count, reward)  # type: ignore[attr-defined]
+        return self.summary(value, count)
 
 
 def checked_policy(policy: object) -> Policy[Any]:

@@ -1,14 +1,13 @@
 """Upper confidence bounds."""
 
 from dataclasses import field
-from math import inf, log, sqrt
+from math import inf, sqrt
 from typing import NamedTuple
-
-import numpy as np
 
 from karmed.checks import NOT_NEGATIVE, number
 from karmed.estimates import toward
-from karmed.policies.base import Columns, Now, Policy
+from karmed.policies.base import Now
+from karmed.policies.discounted import Discounted
 from karmed.schedules import Rate, Schedule, as_schedule, checked_step_size
 
 
@@ -18,13 +17,14 @@ class Bound(NamedTuple):
     width: float  # 1/√count, kept because only one arm's count changes at a step.
 
 
-class UCB(Policy[Bound]):
-    """The arm with the highest Q + c·√(ln t / N), where N is its count. Untried arms go first.
+class UCB(Discounted[Bound]):
+    """The arm with the highest Q + c·√(ln t / N), where N is its count.
 
-    Auer's UCB1 is c = √2, for rewards in [0, 1]. Sutton and Barto, section 2.7.
+    Untried arms go first. Auer's UCB1 is c = √2, for rewards in [0, 1]. Sutton and Barto,
+    section 2.7.
 
-    >>> UCB(2)
-    UCB(c=2)
+    >>> UCB(2, discount=0.99)
+    UCB(c=2, discount=0.99)
     """
 
     c: float = 2.0
@@ -33,23 +33,19 @@ class UCB(Policy[Bound]):
     def __post_init__(self) -> None:
         self._check("c", number, NOT_NEGATIVE)
         self._check("step_size", checked_step_size)
+        super().__post_init__()
 
     @property
     def alpha(self) -> Schedule:
         return as_schedule(self.step_size)
 
-    @property
-    def untried(self) -> Bound:
-        return Bound(0.0, 0.0, inf)
-
-    def derived(self, stored: Columns) -> Columns:
-        with np.errstate(divide="ignore"):
-            return {"width": 1.0 / np.sqrt(stored["count"])}
+    def summary(self, value: float, count: float) -> Bound:
+        return Bound(value, count, 1.0 / sqrt(count) if count else inf)
 
     def priority(self, arm: Bound, now: Now, draw: int) -> float:
-        bound = arm.value + self.c * sqrt(log(now.t)) * arm.width
+        bound = arm.value + self.c * sqrt(self.log_t(now)) * arm.width
         return inf if arm.width == inf else bound
 
     def learn(self, arm: Bound, now: Now, reward: float, probability: float) -> Bound:
         n = arm.count + 1.0
-        return Bound(toward(arm.value, reward, self.alpha.at(n)), n, 1.0 / sqrt(n))
+        return self.summary(toward(arm.value, reward, self.alpha.at(n)), n)

@@ -60,3 +60,10 @@ class Either(Problem):
         if self.which:
             return self.second.move(arm, value, draw)
         return self.first.move(arm, value, draw)
+
+
+def checked_problem(problem: object) -> Problem | Switching:
+    """Return the problem, if it is one."""
+    if isinstance(problem, Problem | Switching):
+        return problem
+    raise InputError(f"problem is {shown(problem)}; it must be one such as Gaussian(k=10)")

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import psutil
 
-from karmed.checks import InputError, shown
+from karmed.checks import InputError
 from karmed.compiler.mirror import mirror, shape
 from karmed.compiler.primitives import pack
 from karmed.engine import can_index, learner_for
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.base import Problem
-from karmed.problems.switching import Either, Switching
+from karmed.problems.switching import Either, Switching, checked_problem
 from karmed.random import key_of
 from karmed.simulation.runner import Runner
 
@@ -44,10 +44,7 @@ class Study:
     delay: int = 0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.problem, Problem | Switching):
-            raise InputError(
-                f"problem is {shown(self.problem)}; it must be a problem, such as Gaussian(k=10)"
-            )
+        checked_problem(self.problem)
         for label, policy in self.policies.items():
             for problem in self.segments:
                 pays, takes = problem.rewards, policy.rewards

@@ -1,15 +1,23 @@
-"""Tells LLVM how to vectorise a loop over `across(n)`, as a pragma would in C.
+"""Numba's compiler as it is run on each rule, with hints for loops and short errors for users.
 
-Left alone, LLVM unrolls short loops into scalar code before it tries to vectorise them, and
-runs long bodies one vector at a time, so that the processor waits on each result.
+A loop over `across(n)` is marked for LLVM, as a pragma would mark it in C. Left alone, LLVM
+unrolls short loops into scalar code before it tries to vectorise them, and runs long bodies one
+vector at a time, so that the processor waits on each result.
+
+This module reaches into Numba's internals, which is why pyproject.toml caps Numba's version.
 """
 
 from typing import Any
 
 from llvmlite import ir
-from numba.core import compiler, compiler_machinery, lowering, typed_passes
+from numba import types
+from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.ir import Expr
+
+from karmed.compiler.errors import cannot_compile
+from karmed.compiler.snapshot import is_ours
 
 HINTS = {"llvm.loop.interleave.count": [ir.IntType(32)(4)], "llvm.loop.unroll.disable": []}
 
@@ -49,14 +57,44 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         return node
 
 
+class _Unbuilt(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A rule is only ever inlined, so it is optimised and built only as part of a kernel."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
     _name = "karmed_lowering"
     lowering_class = _Lower
 
+    def run_pass(self, state: Any) -> Any:
+        state.library = _Unbuilt(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.flags.no_compile = True
+        changed = super().run_pass(state)
+        state.cr = state.cr._replace(cfunc=object().__dir__)  # A key, which must be a built-in.
+        state.targetctx.insert_user_function(state.cr.cfunc, state.cr.fndesc, [state.library])
+        return changed
+
 
 class Pipeline(compiler.Compiler):  # type: ignore[misc]
     """Numba's usual passes, with the hints added as loops are lowered."""
+
+    def compile_extra(self, function: Any) -> Any:
+        try:
+            result = super().compile_extra(function)
+        except (NumbaError, UnsupportedBytecodeError) as error:
+            if is_ours(function):
+                raise
+            raise cannot_compile(function, str(error)) from None
+        returns = result.signature.return_type
+        if not is_ours(function) and isinstance(returns, types.NoneType | types.Optional):
+            raise cannot_compile(function, "It must return a number, or a state, on every path.")
+        return result
 
     def define_pipelines(self) -> list[Any]:
         (manager,) = super().define_pipelines()
