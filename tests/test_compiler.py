@@ -18,9 +18,9 @@ print(cpu.kernel(mirror(Thing(float(sys.argv[1]))), "answer", ())(()))
 
 
 def test_hit_edit_miss(python, tmp_path):
-    def run(x):
+    def run(x, program=PROGRAM):
         environment = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
-        output = python("-B", "-c", PROGRAM, x, env={**os.environ, **environment}).stdout
+        output = python("-B", "-c", program, x, env={**os.environ, **environment}).stdout
         return float(output.split()[-1]), "data loaded" in output
 
     (tmp_path / "rules.py").write_text("FACTOR = 2\ndef scaled(x): return FACTOR * x")
@@ -28,6 +28,8 @@ def test_hit_edit_miss(python, tmp_path):
     assert run(5) == (10, True)
     (tmp_path / "rules.py").write_text("FACTOR = 3\ndef scaled(x): return FACTOR * x")
     assert run(5) == (15, False)
+    (tmp_path / "rules.py").rename(tmp_path / "laws.py")
+    assert run(5, PROGRAM.replace("sys, rules", "sys, laws as rules")) == (15, True)
 
 
 def test_compiles_where_no_cache_can_be_written(python, tmp_path):

@@ -104,13 +104,13 @@ def an_agent_makes_the_simulators_choices(policy: Policy[Any]) -> None:
     player = Player(Study({}, Bernoulli(means=MEANS), steps, LANES, seed).runner(policy))
     memory, world = map(np.zeros, player.sizes)
     arrays = memory, world, np.zeros(9 * steps), np.zeros(3 * LANES)
-    agent = Agent(policy, K, seed)
+    agent, lanes = Agent(policy, K, seed), player.runner.learner.lanes
     for step in range(steps):
         arm = agent.select()
         sound = player.advance((*arrays, (0, LANES), (step, step + 1))) == SOUND
         fault = f"the agent and the simulator choose differently at step {step + 1}"
-        _require(sound and arm == memory[ARM * LANES], policy, fault)
-        agent.update(arm, memory[REWARD * LANES])
+        _require(sound and arm == memory[ARM * lanes], policy, fault)
+        agent.update(arm, memory[REWARD * lanes])
 
 
 CHECKS: list[Callable[[Policy[Any]], None]] = [

@@ -77,6 +77,8 @@ def _jit(value: Any) -> Any:
         return INTRINSICS[value]
     if value not in _jitted:
         twin = copy(value)
+        if not is_ours(value):  # Numba imports a rule's module when it loads a cached kernel.
+            twin.__module__ = "__main__"
         _jitted[value] = numba.njit(twin, **_options(value))
         link(twin, value, _jit)
     return _jitted[value]

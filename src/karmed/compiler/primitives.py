@@ -13,7 +13,7 @@ Cells: TypeAlias = NDArray[np.float64]
 T = TypeVar("T")
 
 across = range
-"""A range over lanes. The compiler knows it by name, and vectorises loops over it (`pipeline.py`)."""
+"""A range over lanes. `pipeline.py` knows it by name, and vectorises loops over it."""
 
 
 class Fixed(int):

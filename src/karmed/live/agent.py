@@ -1,20 +1,23 @@
 """A policy at work in one process."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from karmed.checks import InputError, whole
-from karmed.compiler.primitives import Cells
+from karmed.compiler.primitives import Cells, read
 from karmed.files import PathLike
 from karmed.live import saved
 from karmed.live.arms import Arms, Label, Places
 from karmed.live.state import State, adopted
-from karmed.live.stepper import CHOICES, FAULT, KEY
+from karmed.live.stepper import CHOICES, FAULT, HEADER, KEY, Stepper
 from karmed.live.table import Table
 from karmed.policies.base import Policy, checked_policy
 from karmed.random import checked_seed, key_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_CHOICES = 10**8
 SAMPLES = 100_000
@@ -100,6 +103,22 @@ class Agent(Table):
             allowed, chances = self._arms.among(among), np.zeros(len(self._arms.labels))
             chances[allowed] = self._chances(allowed)
             return dict(zip(self._arms.labels, chances.tolist(), strict=True))
+
+    def explain(self) -> "pd.DataFrame":
+        """A row for each arm: its count, value and probability, and what else the policy infers.
+
+        `Auto` adds a 95% interval (`low`, `high`), the `step_size` of the arm's next reward, the
+        standard deviations of the `noise` and of a step's `drift`, and the `jumps` it has seen.
+        """
+        import pandas as pd
+
+        with self._lock:
+            learner, body = self._learner, self._memory[HEADER:]
+            now = learner.now(body, Stepper(learner).turn(self._memory), 0)
+            states = (read(self._policy.untried, row, 0, 1) for row in self._rows())
+            inferred = pd.DataFrame([self._policy.explain(state, now) for state in states])
+            columns = {name: list(x.values()) for name, x in self._shown_columns().items()}
+            return pd.DataFrame({"arm": self.arms, **columns}).join(inferred)
 
     def save(self, path: PathLike) -> None:
         """Write the agent as JSON. The file is replaced whole or not at all."""

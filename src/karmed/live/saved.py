@@ -23,9 +23,14 @@ def label_from_json(value: Any) -> Label:
 
 
 def write(path: PathLike, agent: dict[str, Any]) -> None:
-    """Write what `Agent.__getstate__` gave."""
+    with replacing(path) as file:
+        file.write(json.dumps(to_document(agent), allow_nan=False).encode() + b"\n")
+
+
+def to_document(agent: dict[str, Any]) -> dict[str, Any]:
+    """What `Agent.__getstate__` gave, ready for JSON."""
     state: State = agent["state"]
-    document = {
+    return {
         "format": FORMAT,
         "version": VERSION,
         "policy": spelling(agent["policy"]),
@@ -35,8 +40,6 @@ def write(path: PathLike, agent: dict[str, Any]) -> None:
         "shared": {name: _strict(value) for name, value in state.shared.items()},
         "state": {name: list(map(_strict, x.tolist())) for name, x in state.columns.items()},
     }
-    with replacing(path) as file:
-        file.write(json.dumps(document, allow_nan=False).encode() + b"\n")
 
 
 def read(path: PathLike) -> dict[str, Any]:
@@ -51,7 +54,7 @@ def read(path: PathLike) -> dict[str, Any]:
                 f"it has version {document['version']}, and this karmed reads up to version "
                 f"{VERSION}; upgrade karmed"
             )
-        return _agent(document)
+        return from_document(document)
     except InputError as error:
         reason = str(error)
     except (
@@ -66,7 +69,7 @@ def read(path: PathLike) -> dict[str, Any]:
     raise InputError(f"cannot load {str(path)!r}: {reason}")
 
 
-def _agent(document: dict[str, Any]) -> dict[str, Any]:
+def from_document(document: dict[str, Any]) -> dict[str, Any]:
     arms = Arms([label_from_json(label) for label in document["arms"]]).labels
     columns = {name: np.array(x, dtype=np.float64) for name, x in document["state"].items()}
     shared = {name: float(value) for name, value in document["shared"].items()}

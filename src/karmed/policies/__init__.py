@@ -1,5 +1,6 @@
 """The built-in policies. Exporting one here gives it to every engine and the command line."""
 
+from karmed.policies.auto import Auto
 from karmed.policies.beta_thompson import BetaThompson
 from karmed.policies.exp3 import Exp3
 from karmed.policies.explore_first import ExploreFirst
@@ -16,6 +17,7 @@ from karmed.policies.uniform import Uniform
 __all__ = [
     "KLUCB",
     "UCB",
+    "Auto",
     "BetaThompson",
     "EpsilonGreedy",
     "Exp3",

@@ -73,6 +73,14 @@ class Policy(Spec, Generic[Arm]):
         """The state of an arm that is added to others."""
         return self.untried
 
+    def learns_like(self, other: "Policy[Any]") -> bool:
+        """Whether the same rewards leave the two policies in the same state."""
+        return self == other
+
+    def explain(self, arm: Arm, now: Now) -> dict[str, float]:
+        """What the policy has inferred about an arm, besides its value. Not compiled."""
+        return {}
+
     def priority(self, arm: Arm, now: Now, draw: int) -> float:
         """How much the policy wants this arm. Ties are broken uniformly."""
         raise NotImplementedError

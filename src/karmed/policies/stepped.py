@@ -1,6 +1,7 @@
 """The way to estimate that the action-value policies share."""
 
 from dataclasses import field
+from typing import Any
 
 from karmed.checks import number
 from karmed.estimates import Estimate, toward
@@ -25,6 +26,10 @@ class Stepped(Policy[Estimate]):
     @property
     def untried(self) -> Estimate:
         return Estimate(self.initial, 0.0)
+
+    def learns_like(self, other: Policy[Any]) -> bool:
+        same_kind = isinstance(other, Stepped) and self.step_size == other.step_size
+        return same_kind and self.untried == other.untried
 
     def learn(self, arm: Estimate, now: Now, reward: float, probability: float) -> Estimate:
         n = arm.count + 1.0

@@ -1,12 +1,12 @@
 """Upper confidence bounds."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from karmed.checks import NOT_NEGATIVE, number
 from karmed.estimates import toward
-from karmed.policies.base import Now
+from karmed.policies.base import Now, Policy
 from karmed.policies.discounted import Discounted
 from karmed.schedules import Rate, Schedule, as_schedule, checked_step_size
 
@@ -41,6 +41,9 @@ class UCB(Discounted[Bound]):
 
     def summary(self, value: float, count: float) -> Bound:
         return Bound(value, count, 1.0 / sqrt(count) if count else inf)
+
+    def learns_like(self, other: Policy[Any]) -> bool:
+        return isinstance(other, UCB) and replace(other, c=self.c) == self
 
     def priority(self, arm: Bound, now: Now, draw: int) -> float:
         bound = arm.value + self.c * sqrt(self.log_t(now)) * arm.width

@@ -24,7 +24,6 @@ from karmed.random import key_of
 from karmed.simulation.runner import Runner
 
 LANES = 64
-FEWEST_RUNS_FOR_LANES = 24
 MOST_CELLS_FOR_LANES = 2**25
 MOST_POINTS = 10_000
 MOST_POLICIES = 10_000
@@ -70,16 +69,16 @@ class Study:
     def runner(self, policy: Policy[Any], lanes: int | None = None) -> Runner:
         """The loop that plays one policy, in as many lanes as is fastest."""
         k, delay = self.problem.k, min(self.delay, self.steps)
-        form, packed = self._packed_segments
+        form, packed, starts = self._packed_segments
         every = self.problem.every if isinstance(self.problem, Switching) else self.steps
-        starts = np.cumsum([0.0] + [len(segment) for segment in packed[:-1]])
+        widest = LANES if learner_for(policy, k).fields <= 8 else LANES // 4  # To stay in cache.
         runner = Runner(
-            learner_for(policy, k, lanes or LANES),
-            *(form, np.concatenate(packed), starts, every),
+            learner_for(policy, k, lanes or widest),
+            *(form, packed, starts, every),
             *(self.steps, self.bin, delay, key_of(self.seed)),
         )
         too_big = runner.size + runner.learner.size > MOST_CELLS_FOR_LANES
-        if not lanes and (self.runs < FEWEST_RUNS_FOR_LANES or can_index(policy, k) or too_big):
+        if not lanes and (8 * self.runs < 3 * widest or can_index(policy, k) or too_big):
             return self.runner(policy, 1)
         return runner
 
@@ -105,7 +104,7 @@ class Study:
             )
 
     @functools.cached_property
-    def _packed_segments(self) -> tuple[Problem, list[Any]]:
+    def _packed_segments(self) -> tuple[Problem, Any, Any]:
         """The segments in one form, so that one kernel plays them all."""
         shapes = [shape(mirror(problem)) for problem in self.segments]
         kinds = dict(zip(shapes, self.segments, strict=True))
@@ -118,7 +117,8 @@ class Study:
             return result or problem
 
         forms = list(map(widened, self.segments, shapes))
-        return forms[0], [pack(mirror(form)) for form in forms]
+        packed = [pack(mirror(form)) for form in forms]
+        return forms[0], np.concatenate(packed), np.cumsum([0.0, *map(len, packed[:-1])])
 
 
 def labelled(policies: object) -> dict[str, Policy[Any]]:

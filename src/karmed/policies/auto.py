@@ -1,0 +1,157 @@
+"""A policy with nothing to tune."""
+
+from dataclasses import field
+from math import log, sqrt
+from typing import ClassVar, NamedTuple
+
+from karmed.checks import UNIT, number
+from karmed.compiler.primitives import larger, smaller, where, wrap
+from karmed.policies.base import Now, Policy
+from karmed.random import uniform
+from karmed.spec import Spec
+from karmed.tracking import TINY, UNTRIED, Track, Tracker, World
+
+FLOOR = 0.03
+
+
+class Optimism(Spec):
+    """The constants of the choice, which `benchmarks/tune_auto.py` chose."""
+
+    boldness: float = 0.8
+    """The bonus, in standard errors, is the root of this times ln(1 + horizon·variance)."""
+    reach: float = 0.28
+    """On still arms the horizon is this times (t + `head_start`)."""
+    head_start: float = 140.0
+    haste: float = 0.12
+    """How much the root of the drift shortens the horizon."""
+    skew: float = 0.47
+    """The weight of the bonus for rewards that are rare and large."""
+    variety: float = 0.52
+    """The prior's variance, over the variance of the arms' values."""
+    jitter: float = 0.55
+    """The half-width of a priority, in standard errors of the arm's value."""
+    restlessness: float = 1.9
+    """The weight of the variance that an arm has gained since it was last played."""
+    upheaval: float = 1.5
+    """How much each jump shortens the horizon."""
+    caution: float = 0.54
+    """How hard a bonus is squeezed as it nears the ceiling."""
+    headroom: float = 2.1
+    """How far the ceiling lies above the highest reward, at first and when arms drift."""
+    pace: float = 5.2
+    """By step t, 10 and this times √t arms may have been tried."""
+
+
+class Outlook(NamedTuple):
+    """The tracker's shared state, and what follows from it for every arm's priority."""
+
+    world: World
+    mean: float  # Of the arms' values.
+    trust: float  # In that mean, as a prior.
+    highest: float
+    ceiling: float
+    horizon: float
+    opening: float  # The centre of an untried arm's priority.
+    width: float  # The standard deviation of a reward from an unknown arm.
+
+
+class Auto(Policy[Track]):
+    """Finds its own step size, noise and amount of exploring, for still or moving arms.
+
+    It is told nothing of the horizon, or of the kind or scale of the rewards. An arm's priority
+    is its estimate, plus a bonus for its uncertainty, plus a little noise that spreads decisions
+    made between rewards. It explores uniformly with probability `epsilon` + 0.03/√t: raise
+    `epsilon` to make its log better for evaluating other policies. docs/auto.md has the method.
+
+    >>> Auto()
+    Auto()
+    """
+
+    epsilon: float = field(default=0.0, kw_only=True)
+
+    random = True
+    tracker: ClassVar[Tracker] = Tracker()
+    optimism: ClassVar[Optimism] = Optimism()
+
+    def __post_init__(self) -> None:
+        self._check("epsilon", number, UNIT)
+
+    @property
+    def untried(self) -> Track:
+        return UNTRIED
+
+    @property
+    def shared(self) -> Outlook:
+        return Outlook(self.tracker.start, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0)
+
+    def observe(self, arm: Track, now: Now, reward: float) -> Outlook:
+        world, tune, t = (
+            self.tracker.observe(arm, now.shared.world, now.t, reward),
+            self.optimism,
+            now.t,
+        )
+        mean, trust = world.total / world.tried, larger(world.tried - 3.0, 0.0) / world.tried
+        width = sqrt(where(world.pooled > 0, world.pooled + world.spread, 1.0))
+
+        # Knowledge is worth having for as long as there is to go, or as it will stay true.
+        reach = tune.reach * (t + tune.head_start) / (1.0 + tune.upheaval * world.jumps)
+        horizon = reach / (1.0 + reach * tune.haste * sqrt(world.drift))
+
+        highest = larger(now.shared.highest, reward - world.origin)
+        ceiling = highest + width * tune.headroom * (1.0 / t + world.drift * horizon)
+
+        # Untried arms are let in at a pace that leaves time to profit from the best.
+        is_due = world.tried < 10.0 + tune.pace * sqrt(t)
+        opening = where(is_due, world.level + 1.5 * width, mean - 9.0 * width)
+        return Outlook(world, mean, trust, highest, ceiling, horizon, opening, width)
+
+    def learn(self, arm: Track, now: Now, reward: float, probability: float) -> Track:
+        return now.shared.world.latest  # type: ignore[no-any-return]
+
+    def exploration(self, now: Now) -> float:
+        return smaller(self.epsilon + FLOOR / sqrt(now.t), 1.0)
+
+    def priority(self, arm: Track, now: Now, draw: int) -> float:
+        centre, reach = self.triangle(arm, now)
+        return centre + reach * (uniform(draw) - uniform(wrap(draw << 32)))
+
+    def below(self, arm: Track, now: Now, x: float) -> float:
+        centre, reach = self.triangle(arm, now)
+        tail = 0.5 * max(1.0 - abs(x - centre) / reach, 0.0) ** 2
+        return tail if x < centre else 1.0 - tail
+
+    def triangle(self, arm: Track, now: Now) -> tuple[float, float]:
+        """The centre and half-width of an arm's priority, measured from the first reward."""
+        view, world, tune = now.shared, now.shared.world, self.optimism
+        noise, staleness = self.tracker.noise(arm, world), self.tracker.staleness(arm, world, now.t)
+
+        # Shrink toward the mean of the arms, as James and Stein do, if there are enough of them.
+        prior = tune.variety * world.spread + noise * arm.variance
+        kept = prior / (prior + view.trust * noise * arm.variance)
+        value = view.mean + kept * (arm.value - world.origin - view.mean)
+        variance = kept * arm.variance + tune.restlessness * staleness
+
+        depth, error = tune.boldness * log(1.0 + view.horizon * variance), sqrt(noise * variance)
+        bonus = error * sqrt(depth) + tune.skew * larger(world.third, 0.0) * depth * variance
+
+        # No arm is likely to average more than the highest reward yet seen.
+        room = larger(view.ceiling - value, TINY)
+        squeeze = room / (room + tune.caution * bonus)
+        centre, reach = value + squeeze * bonus, squeeze * tune.jitter * error
+        return where(arm.count == 0, view.opening, centre), where(
+            arm.count == 0, 3.0 * view.width, reach
+        )
+
+    def explain(self, arm: Track, now: Now) -> dict[str, float]:
+        world = now.shared.world
+        variance = arm.variance + self.tracker.staleness(arm, world, now.t)
+        noise = self.tracker.noise(arm, world) if world.pooled > 0 else float("nan")
+        margin = 1.96 * sqrt(noise * variance) if arm.count and world.pooled > 0 else float("inf")
+        return {
+            "low": arm.value - margin,
+            "high": arm.value + margin,
+            "step_size": variance / (1.0 + variance) if arm.count else 1.0,
+            "noise": sqrt(noise),
+            "drift": sqrt(noise * world.drift),
+            "jumps": world.jumps,
+        }
