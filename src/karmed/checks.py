@@ -52,6 +52,11 @@ def shown(value: object) -> str:
     return str(value) if isinstance(value, float) else reprlib.repr(value)
 
 
+def printable(text: str) -> str:
+    """The text with control characters spelled out, for a terminal or a plot."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, which suggests the nearest one."""
     by_lower = {option.lower(): option for option in known}

@@ -51,6 +51,14 @@ def parse_problem(text: str) -> Problem | Switching:
     return found[0]  # type: ignore[no-any-return]
 
 
+def parse_rate(text: str) -> Any:
+    """The number or the schedule that a text names."""
+    try:
+        return float(text)
+    except ValueError:
+        return _parse(text, "schedule", SCHEDULES, {})[0]
+
+
 def spelling(policy: Policy[Any]) -> str | None:
     """Text that parses back to the policy, or None if it holds a user's code."""
     parts = [policy, *(getattr(policy, field.name) for field in dataclasses.fields(policy))]
@@ -65,7 +73,7 @@ def _parse(text: str, kind: str, outer: Mapping[str, Any], inner: Mapping[str, A
         return _calls(ast.parse(text.strip(), mode="eval").body, kind, outer, inner)
     except (SyntaxError, ArithmeticError, RecursionError, MemoryError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else str(error)
-        example = "EpsilonGreedy(0.1)" if kind == "policy" else "Gaussian(k=10)"
+        example = {"policy": "UCB(2)", "problem": "Gaussian(k=10)"}.get(kind, "Unbiased(0.1)")
         raise InputError(
             f"cannot read the {kind} {shown(text)}: {reason}; write it as in {example}"
         ) from None

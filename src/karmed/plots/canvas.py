@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from karmed.checks import InputError
+from karmed.checks import InputError, printable
 from karmed.files import PICTURES, PathLike, checked_output
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -65,7 +65,7 @@ def legend(ax: Axes, outside: bool = True) -> None:
     lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
     title = f"The first {MOST_LABELS} of {len(lines)}" if len(lines) > MOST_LABELS else None
     lines = lines[:MOST_LABELS]
-    labels = [textwrap.fill(str(line.get_label()), 80, max_lines=2) for line in lines]
+    labels = [textwrap.fill(printable(str(line.get_label())), 80, max_lines=2) for line in lines]
     options: dict[str, Any] = {"frameon": False, "title": title, "fontsize": 9}
     blanks = [" "] * len(lines)  # Matplotlib would drop a label that starts with "_".
     figure: Any = ax.get_figure(root=True)
