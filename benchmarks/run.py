@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SUITES = ["simulator", "policies", "agent"]
+SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "coverage"]
 
 if __name__ == "__main__":
     for suite in sys.argv[1:] or SUITES:

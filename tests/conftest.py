@@ -1,6 +1,8 @@
+import os
 import subprocess
 import sys
 
+import postgres
 import pytest
 from hypothesis import settings
 
@@ -35,3 +37,19 @@ def cli(tmp_path, monkeypatch, capsys):
         return stop.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def server():
+    if postgres.programs() is None:
+        reason = "PostgreSQL's server programs (pg_ctl, initdb) are not installed"
+        (pytest.fail if os.environ.get("KARMED_REQUIRE_POSTGRES") else pytest.skip)(reason)
+    with postgres.Server() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "experiments.db")
+    return request.getfixturevalue("server").new_database()

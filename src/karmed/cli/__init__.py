@@ -5,9 +5,8 @@ import sys
 import typer
 
 import karmed
-from karmed.checks import InputError
-from karmed.cli import catalogue, simulation
-from karmed.cli.output import printable
+from karmed.checks import InputError, printable
+from karmed.cli import catalogue, experiments, logs, simulation
 from karmed.extras import MissingExtraError
 
 app = typer.Typer(
@@ -20,6 +19,10 @@ app = typer.Typer(
 )
 app.command()(simulation.simulate)
 app.command()(simulation.figure)
+app.command()(logs.estimate)
+app.command()(logs.evaluate)
+app.command()(logs.tune)
+app.add_typer(experiments.app, name="experiment")
 app.command("list")(catalogue.catalogue)
 
 

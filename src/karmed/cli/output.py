@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from karmed.checks import printable
 from karmed.files import PICTURES, checked_output
 
 if TYPE_CHECKING:
@@ -34,11 +35,6 @@ Plot = Annotated[
 ]
 
 
-def printable(text: str) -> str:
-    """The text with control characters spelled out, so that a terminal does not obey them."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def note(text: str) -> None:
     """Tell the user something, beside the table and not in it."""
     print(printable(text), file=sys.stderr)
@@ -57,6 +53,8 @@ def with_error(value: float, error: float, unit: str = "") -> str:
 
 def rounded(value: float, error: float) -> str:
     """A value, to the place of its error's second figure."""
+    if math.isnan(value):
+        return "?"
     if not 0 < error < math.inf:
         return f"{value:,.6g}"
     return f"{value:,.{min(max(1 - math.floor(math.log10(error)), 0), 15)}f}"

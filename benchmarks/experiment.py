@@ -1,0 +1,131 @@
+"""`Experiment`, against one bare synced INSERT on the same store."""
+
+import multiprocessing
+import random
+import sqlite3
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import psycopg
+from timing import compare, heading
+
+import karmed as ka
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import postgres
+
+CALLS = 500
+
+
+def create(name, store, policy, window=600):
+    return ka.Experiment.create(name, 4, policy, default_reward=0, window=window, store=store)
+
+
+def repeated(call, times=CALLS):
+    return lambda: [call() for _ in range(times)]
+
+
+def in_processes(job, n):
+    def run():
+        workers = [multiprocessing.get_context("fork").Process(target=job) for _ in range(n)]
+        for action in ("start", "join"):
+            for worker in workers:
+                getattr(worker, action)()
+        assert not any(worker.exitcode for worker in workers)
+
+    return run
+
+
+def on_store(kind, store, bare):
+    heading(f"{kind}, a call")
+    bare.execute("CREATE TABLE bare (id INTEGER, arm TEXT, probability FLOAT)")
+    insert = repeated(lambda: bare.execute("INSERT INTO bare VALUES (1, 'a', 0.5)"))
+    for policy in (ka.EpsilonGreedy(0.1), ka.BetaThompson(), ka.Auto()):
+        name = type(policy).__name__
+        experiment = create(name, store, policy)
+        experiment.reward_many(
+            {d.id: 1 for d in experiment.decide_many(1000) if random.random() < 0.1}
+        )
+        compare(f"`decide`, `{name}`", repeated(experiment.decide), "a bare INSERT", insert, CALLS)
+    ids = iter([decision.id for decision in experiment.decide_many(4 * CALLS)])
+    compare(
+        "`reward`",
+        repeated(lambda: experiment.reward(next(ids), 0)),
+        "a bare INSERT",
+        insert,
+        CALLS,
+    )
+    many, single = repeated(lambda: experiment.decide_many(1000), 3), repeated(experiment.decide)
+    compare("`decide_many(1000)`, `Auto`, a decision", many, "`decide`", single, 3000, CALLS)
+    shared = create("shared", store, ka.Auto())
+    shared.decide_many(2)
+    four, one = (
+        in_processes(repeated(shared.decide), 4),
+        in_processes(repeated(shared.decide, 4 * CALLS), 1),
+    )
+    compare("Four processes, `Auto`", four, "one process", one, 4 * CALLS, repeats=2)
+
+
+def history(folder):
+    heading("SQLite, after 10⁷ decisions")
+    stores = folder / "long.db", folder / "short.db"
+    long, short = (create("e", store, ka.Auto(), window=1) for store in stores)
+    for experiment, batches, size in [(long, 200, 50_000), (short, 1, 10_000)]:
+        for _ in range(batches):
+            experiment.reward_many({d.id: 1 for d in experiment.decide_many(size)[::50]})
+        time.sleep(1.1)
+    compare(
+        "`open`",
+        *(
+            lambda: ka.Experiment.open("e", stores[0]),
+            "after 10⁴",
+            lambda: ka.Experiment.open("e", stores[1]),
+        ),
+    )
+    compare("`decide`", repeated(long.decide), "after 10⁴", repeated(short.decide), CALLS)
+
+
+def newcomer(store, policy, seed, is_late):
+    """How often, in 2,000 decisions, a new arm that pays 1% is shown beside two that pay 8%."""
+    experiment = ka.Experiment.create(
+        f"{policy} {seed} {is_late}", ["a", "b"], policy, default_reward=0, store=store
+    )
+    experiment._journal.store.execute("PRAGMA synchronous = OFF")  # This counts; it does not time.
+    rng, due, shown = random.Random(seed), defaultdict(list), 0
+    for step in range(4000):
+        if step == 2000:
+            experiment.add_arm("new")
+        decision = experiment.decide()
+        shown += decision.arm == "new"
+        click = rng.random() < (0.01 if decision.arm == "new" else 0.08)
+        if not is_late:
+            experiment.reward(decision.id, click)
+        elif click:
+            due[step + rng.randint(60, 300)].append(decision.id)
+        for id in due.pop(step, ()):
+            experiment.reward(id, 1)
+    return shown
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, postgres.Server() as server:
+        folder = Path(name)
+        bare = sqlite3.connect(folder / "bare.db", isolation_level=None)
+        bare.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        on_store("SQLite", folder / "e.db", bare)
+        with psycopg.connect(url := server.new_database(), autocommit=True) as connection:
+            on_store("PostgreSQL", url, connection)
+        history(folder)
+        print("\n| Showings of a bad new arm | Clicks late | Instant | Ratio |\n|---|--:|--:|--:|")
+        for policy in (ka.BetaThompson(), ka.Auto()):
+            late, instant = (
+                np.mean([newcomer(folder / "new.db", policy, seed, is_late) for seed in range(12)])
+                for is_late in (True, False)
+            )
+            print(
+                f"| `{type(policy).__name__}` | {late:.0f} | {instant:.0f} | {late / instant:.2f} |"
+            )

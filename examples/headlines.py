@@ -1,0 +1,41 @@
+"""A front page that learns which headline gets clicked.
+
+pip install fastapi uvicorn
+uvicorn headlines:app --app-dir examples --workers 4
+karmed experiment status headline
+"""
+
+import contextlib
+import html
+import os
+from datetime import timedelta
+
+from fastapi import FastAPI
+from fastapi.responses import HTMLResponse
+
+import karmed as ka
+
+# Every worker makes this call. The first creates the experiment, and the others open it.
+experiment = ka.Experiment.create(
+    "headline",
+    arms=["Ten arms, one rule", "What bandits know", "Stop splitting evenly"],
+    policy=ka.Auto(),
+    default_reward=0.0,
+    window=timedelta(minutes=10),
+    store=os.environ.get("KARMED_STORE", "experiments.db"),
+)
+app = FastAPI()
+
+
+@app.get("/", response_class=HTMLResponse)
+def front_page() -> str:
+    decision = experiment.decide()
+    return f'<a href="/story?decision={decision.id}">{html.escape(decision.arm)}</a>'
+
+
+@app.get("/story", response_class=HTMLResponse)
+def story(decision: str = "") -> str:
+    # A stale or mangled link teaches nothing, but its reader still gets the story.
+    with contextlib.suppress(ka.UnknownDecisionError, ka.WindowClosedError):
+        experiment.reward(decision, 1.0)
+    return "<p>The story.</p>"

@@ -1,0 +1,149 @@
+"""`karmed experiment ...`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import karmed
+from karmed.checks import InputError, unknown
+from karmed.cli.logs import with_interval
+from karmed.cli.output import Csv, Json, Plot, emit, note, write_csv
+from karmed.notation import parse_policies
+
+if TYPE_CHECKING:
+    from karmed.experiments.experiment import Experiment
+
+app = typer.Typer(help="Run a durable experiment.", no_args_is_help=True, rich_markup_mode=None)
+
+STORE = "experiments.db"
+Store = Annotated[
+    str, typer.Option(envvar="KARMED_STORE", help="A SQLite file or a postgresql:// URL.")
+]
+
+
+@app.command()
+def create(
+    name: str,
+    arms: Annotated[
+        list[str], typer.Option("--arm", "--arms", help="An arm; repeat it, or give a,b,c once.")
+    ],
+    default_reward: Annotated[
+        str, typer.Option(help='What a decision with no reward counts as: 0 for clicks, or "none".')
+    ],
+    policy: Annotated[str, typer.Option("--policy", "-p", metavar="CALL")] = "Auto()",
+    window: Annotated[str, typer.Option(help="How long a reward may take, as in 10min.")] = "1h",
+    store: Store = STORE,
+) -> None:
+    """Create an experiment, unless it exists with the same definition."""
+    if len(policies := parse_policies(policy)) > 1:
+        raise InputError("an experiment has one policy, not a sweep")
+    try:
+        default = None if default_reward.lower() == "none" else float(default_reward)
+    except ValueError:
+        raise InputError(
+            f"the default reward is {default_reward!r}; give a number, or none"
+        ) from None
+    arms = [arm.strip() for arm in arms[0].split(",")] if len(arms) == 1 else arms
+    note(
+        repr(
+            karmed.Experiment.create(
+                name, arms, policies[0], default_reward=default, window=window, store=store
+            )
+        )
+    )
+
+
+@app.command("list")
+def list_experiments(store: Store = STORE, csv: Csv = None, as_json: Json = False) -> None:
+    """List the experiments in a store."""
+    import pandas as pd
+
+    rows = [
+        (one.name, repr(one.policy), len(one.arms), one.default_reward, str(one.window))
+        for one in (karmed.Experiment.open(name, store) for name in karmed.Experiment.names(store))
+    ]
+    table = pd.DataFrame(
+        rows, columns=["name", "policy", "arms", "default_reward", "window"], dtype=object
+    )
+    emit(table, as_json, csv, {name: list(map(str, table[name])) for name in table.columns})
+
+
+@app.command()
+def status(
+    name: str, store: Store = STORE, plot: Plot = None, csv: Csv = None, as_json: Json = False
+) -> None:
+    """Show each arm's settled value, share of traffic and pending decisions."""
+    from karmed.experiments.status import settled_log, status_of, step_size_of
+
+    experiment = karmed.Experiment.open(name, store)
+    decisions = experiment.log()
+    table = status_of(experiment, decisions)
+    columns = {
+        "arm": [f"{row.arm}{'' if row.active else ' (removed)'}" for row in table.itertuples()],
+        "settled": [f"{n:,}" for n in table["count"]],
+        **with_interval(table),
+        "share": [f"{share:.1%}" for share in table["share"]],
+        "pending": [f"{n:,}" for n in table["pending"]],
+    }
+    heading = (
+        f"{name}: {experiment.policy!r}, {len(decisions):,} decisions, window {experiment.window}"
+    )
+    emit(table, as_json, csv, columns, heading)
+    if plot:
+        from karmed.plots.logs import plot_estimates
+
+        if (log := settled_log(decisions)) is None:
+            raise InputError("no decision has settled yet, so there is nothing to plot")
+        plot_estimates(log, plot, step_size=step_size_of(experiment), shares=True)
+        note(f"Wrote {plot}")
+
+
+@app.command()
+def decide(
+    name: str,
+    n: Annotated[int, typer.Option("-n", help="How many decisions.")] = 1,
+    among: Annotated[
+        list[str] | None, typer.Option(help="An allowed arm; repeat for more.")
+    ] = None,
+    store: Store = STORE,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Choose an arm, and store the decision."""
+    import pandas as pd
+
+    experiment = karmed.Experiment.open(name, store)
+    decisions = experiment.decide_many(
+        n, [_arm(experiment, text) for text in among] if among else None
+    )
+    columns = {
+        "id": [decision.id for decision in decisions],
+        "arm": [str(decision.arm) for decision in decisions],
+        "probability": [f"{decision.probability:.4g}" for decision in decisions],
+    }
+    emit(pd.DataFrame(decisions, columns=list(columns)), as_json, csv, columns)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # So that -1 is a reward.
+def reward(name: str, id: str, reward: float, store: Store = STORE) -> None:
+    """Record a decision's reward."""
+    karmed.Experiment.open(name, store).reward(id, reward)
+
+
+@app.command()
+def export(name: str, store: Store = STORE, csv: Csv = None, as_json: Json = False) -> None:
+    """Write the log of decisions: as CSV on standard output, unless told otherwise."""
+    decisions = karmed.Experiment.open(name, store).log()
+    if csv or as_json:
+        emit(decisions, as_json, csv, None)
+    else:
+        write_csv(decisions, sys.stdout)
+
+
+def _arm(experiment: "Experiment", text: str) -> Any:
+    """The arm that is written so, whatever its type."""
+    arms = {str(arm): arm for arm in experiment.arms}
+    if text not in arms:
+        raise unknown("arm", text, arms)
+    return arms[text]

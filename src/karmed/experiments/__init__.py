@@ -1,0 +1,1 @@
+"""A bandit that many processes share, kept as a log of events in a database."""

@@ -1,0 +1,87 @@
+"""Chooses arms while rewards are outstanding.
+
+A decision older than rewards usually take is booked as logged, with no reward as a miss. A
+younger one is booked at its arm's present value. So the arm grows more certain, which spreads
+traffic, and seems no worse. An arm whose young decisions have already paid more than that value
+gets what they paid, in a shuffled order so that the unpaid end does not look like a trend. An
+untried arm's value is the default reward or, if there is none, the mean of the other arms.
+"""
+
+from math import isnan
+
+import numpy as np
+
+from karmed.compiler.primitives import Cells
+from karmed.experiments.ledger import Ledger, Rows
+from karmed.experiments.replica import Replica
+from karmed.live.arms import Places
+
+# With many decisions pending, a replay of them all waits until it has been earned.
+ROWS_PER_EVENT = 1000
+ROWS_PER_SECOND = 1_000_000
+
+
+class Chooser:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._agent = ledger, Replica(ledger.policy, 1)
+        self._shuffler = np.random.default_rng(0)
+        self._built_seq, self._built_at, self._seq = -1, 0.0, 0
+
+    def choose(self, allowed: Places, n: int, now: float) -> tuple[Places, Cells]:
+        """n choices and their probabilities, in growing lots that each see the ones before."""
+        agent, lots, done = self.agent(now), [], 0
+        while done < n:
+            places, chances = agent.draw(allowed, min(1 + done // 2, n - done))
+            lots.append((places, chances))
+            if (done := done + len(places)) < n:
+                agent.feed(places, self._expected(agent)[places], chances)
+                self._built_seq = -1
+        return lots[0] if n == 1 else tuple(map(np.concatenate, zip(*lots, strict=True)))  # type: ignore[return-value]
+
+    def agent(self, now: float) -> Replica:
+        """The agent that chooses at this time."""
+        ledger, agent = self._ledger, self._agent
+        earned = (ledger.seq - self._built_seq + 1) * ROWS_PER_EVENT
+        earned += int((now - self._built_at) * ROWS_PER_SECOND)
+        start = self._seq + 1
+        if (
+            self._built_seq < ledger.revision
+            or earned > ledger.pending
+            or start <= ledger.settled_seq
+        ):
+            agent.become(ledger.settled.arms, ledger.settled.state)
+            self._built_seq, self._built_at, start = ledger.seq, now, 0
+        self._young_from = now - ledger.delays.horizon(ledger.definition.window)
+        ledger.replay(agent, self._learn, start, ledger.seq + 1)
+        self._seq = ledger.seq
+        return agent
+
+    def _learn(self, agent: Replica, rows: Rows) -> None:
+        default, old = self._ledger.default, int(rows.times.searchsorted(self._young_from))
+        if old:
+            self._ledger.as_logged(agent, rows.part(slice(old)))
+        if old == len(rows.times):
+            return
+        _, places, chances, rewards = rows.part(slice(old, None))
+        missing = np.isnan(rewards)
+        if isnan(default):
+            agent.feed(places, rewards, chances)
+            agent.feed(places[missing], self._expected(agent)[places[missing]], chances[missing])
+            return
+        expected = self._expected(agent)
+        if missing.all():
+            agent.feed(places, expected[places], chances)
+            return
+        rewards, k = np.where(missing, default, rewards), len(expected)
+        paid = np.abs(np.bincount(places, rewards - default, k))
+        is_ahead = paid > np.bincount(places, minlength=k) * np.abs(expected - default)
+        rewards = np.where(is_ahead[places], rewards, expected[places])
+        order = self._shuffler.permutation(len(places))
+        agent.feed(places[order], rewards[order], chances[order])
+
+    def _expected(self, agent: Replica) -> Cells:
+        columns = agent.state.columns
+        values, tried, guess = columns["value"], columns["count"] > 0, self._ledger.default
+        if isnan(guess):
+            guess = values[tried].mean() if tried.any() else values[0]
+        return np.where(tried, values, guess)

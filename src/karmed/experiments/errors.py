@@ -1,0 +1,19 @@
+"""What can go wrong in an experiment. In each case, nothing has been changed."""
+
+from karmed.checks import InputError
+
+
+class UnknownDecisionError(InputError):
+    """No decision of this experiment has the id."""
+
+
+class ConflictingRewardError(InputError):
+    """The decision already has another reward."""
+
+
+class WindowClosedError(InputError):
+    """The reward came too late to count."""
+
+
+class StoreError(OSError):
+    """The database cannot be used: it is unreachable, full, locked, foreign or too new."""

@@ -1,0 +1,26 @@
+"""A decision's id: a secret token, then its place in the log, masked so as not to show traffic.
+
+Carrying the place spares the database an index over random keys, which would slow as it grew.
+"""
+
+import re
+import secrets
+
+DIGITS = 24  # 96 random bits.
+PATTERN = re.compile(r"[0-9a-f]{36}")
+
+
+def new_tokens(n: int) -> list[str]:
+    digits = secrets.token_hex(n * DIGITS // 2)
+    return [digits[start : start + DIGITS] for start in range(0, len(digits), DIGITS)]
+
+
+def make_id(seq: int, token: str) -> str:
+    return f"{token}{seq ^ int(token[:12], 16):012x}"
+
+
+def split_id(text: object) -> tuple[int, str]:
+    """The seq and the token. For what is not an id, the seq is 0, which no event has."""
+    if not (isinstance(text, str) and PATTERN.fullmatch(text)):
+        return 0, ""
+    return int(text[DIGITS:], 16) ^ int(text[:12], 16), text[:DIGITS]

@@ -1,0 +1,102 @@
+"""Keeps a ledger in step with its store, and appends to the log."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from karmed.experiments.chooser import Chooser
+from karmed.experiments.definition import Definition
+from karmed.experiments.ledger import Ledger
+from karmed.experiments.store import PAGE, Event, Store
+from karmed.policies.base import Policy
+
+SNAPSHOT_EVERY = 2000
+"""Settled events between snapshots. Opening reads the last snapshot and what follows it."""
+SETTLE_EVERY = 128
+POLICY_CHANGE = '{"policy"'
+
+
+class Journal:
+    def __init__(self, store: Store, experiment: int, definition: Definition) -> None:
+        self.store, self.experiment, self.definition = store, experiment, definition
+        self._snapshot_seq = self._settled_at = self._policy_seq = 0
+        self.now = 0.0
+        """The store's clock at the latest read. It never runs backward past a logged time."""
+        self._load()
+        self.read()
+
+    def read(self) -> Ledger:
+        """Catch up with the log."""
+        while True:
+            now, events = self.store.tail(self.experiment, self.ledger.seq)
+            changes = [e[0] for e in events if e[-1] and e[-1].startswith(POLICY_CHANGE)]
+            if changes and changes[-1] > self._policy_seq:
+                self._load()  # The new policy's snapshot was written along with the change.
+                self._policy_seq = changes[-1]
+                continue
+            self._take(events)
+            if len(events) < PAGE:
+                self.now = max(now, self.ledger.clock)
+                return self.ledger
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[list[Event]]:
+        """Catch up as the only writer, then commit the events that the block adds to the list."""
+        events: list[Event] = []
+        with self.store.writing(self.experiment):
+            ledger = self.read()
+            if ledger.settled_seq - self._snapshot_seq > SNAPSHOT_EVERY + 10 * len(
+                ledger.arms.labels
+            ):
+                self.store.keep(self.experiment, ledger.snapshot())
+                self._snapshot_seq = ledger.settled_seq
+            yield events
+            self.store.append(self.experiment, events)
+        if not (events and (events[0].change or "").startswith(POLICY_CHANGE)):
+            self._take(events)
+
+    def change(self, kind: str, value: Any) -> Event:
+        return Event(self.ledger.seq + 1, self.now, change=json.dumps({kind: value}))
+
+    def compact(self) -> None:
+        """After an idle spell, log the time and take a snapshot, so the next to open reads less."""
+        if self.ledger.first_open(self.now) - self._snapshot_seq > PAGE // 4:
+            with self.writing() as events:
+                events.append(Event(self.ledger.seq + 1, self.now))
+            self.ledger.settle()
+            with self.writing():
+                pass
+
+    def set_policy(self, policy: Policy[Any]) -> None:
+        """Most of a replay is done before other writers are shut out."""
+        alike = policy.learns_like(self.read().policy)
+        ledger = Ledger(self.definition, policy, self.ledger.snapshot() if alike else None)
+        self._replay(ledger)
+        with self.writing() as events:
+            self._replay(ledger)
+            self.store.keep(self.experiment, ledger.snapshot())
+            events.append(self.change("policy", repr(policy)))
+
+    def _replay(self, ledger: Ledger) -> None:
+        while True:
+            ledger.take(events := self.store.tail(self.experiment, ledger.seq)[1])
+            ledger.settle()
+            if len(events) < PAGE:
+                return
+
+    def _load(self) -> None:
+        self.ledger = Ledger.resumed(self.definition, self.store.snapshot(self.experiment))
+        self.chooser = Chooser(self.ledger)
+        self._snapshot_seq = self._settled_at = self._policy_seq = self.ledger.seq
+
+    def _take(self, events: Sequence[Any]) -> None:
+        ledger = self.ledger
+        try:
+            ledger.take(events)
+            if ledger.seq - self._settled_at > SETTLE_EVERY + ledger.pending // 100:
+                ledger.settle()
+                self._settled_at = ledger.seq
+        except BaseException:  # Ctrl-C, say, half-way through an event.
+            self._load()
+            raise

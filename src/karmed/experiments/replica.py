@@ -1,0 +1,36 @@
+"""An agent that is fed by place rather than by label, and reset to another's state."""
+
+import numpy as np
+
+from karmed.compiler.primitives import Cells
+from karmed.live.agent import Agent
+from karmed.live.arms import Arms, Places
+from karmed.live.state import State
+from karmed.live.stepper import CHOICES, KEY
+
+
+class Replica(Agent):
+    @property
+    def state(self) -> State:
+        return self._state()
+
+    def become(self, labels: list[object], state: State) -> None:
+        """Take on these arms and this state, and keep to its own draws."""
+        if self._arms.labels != labels:
+            self._arms = Arms(labels)
+        if len(labels) > self._learner.capacity:
+            self._allocate(len(labels), state, int(self._memory[KEY]), int(self._memory[CHOICES]))
+        else:
+            self._restore(state)
+
+    def feed(self, places: Places, rewards: Cells, probabilities: Cells) -> None:
+        """Learn from checked rewards. Those that are NaN do not count."""
+        if len(places):
+            counted = rewards == rewards
+            self._call("update_many", places[counted], rewards[counted], probabilities[counted])
+
+    def draw(self, allowed: Places, n: int) -> tuple[Places, Cells]:
+        """n choices, and the probability that each had."""
+        chances, places = self._chances(allowed), np.empty(n, dtype=np.int64)
+        self._call("select_among", allowed, places)
+        return places, np.clip(chances[allowed.searchsorted(places)], 1e-12, 1.0)

@@ -1,0 +1,236 @@
+import json
+import random
+import time
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import karmed as ka
+from karmed.experiments import journal
+from karmed.experiments.sqlite import SQLite
+
+
+def create(store, policy=None, arms="abc", default=0.0, window=600, name="e"):
+    policy = policy or ka.EpsilonGreedy(0.5)
+    return ka.Experiment.create(
+        name, list(arms), policy, default_reward=default, window=window, store=store
+    )
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "e.db"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time that SQLite stores see, as a list of one number."""
+    now, tail = [1e9], SQLite.tail
+    monkeypatch.setattr(SQLite, "tail", lambda *arguments: (now[0], tail(*arguments)[1]))
+    return now
+
+
+def replayed(experiment, policy, arms):
+    log, agent = experiment.log(), ka.Agent(policy, list(arms))
+    log = (
+        log.fillna({"reward": experiment.default_reward or 0})
+        if experiment.default_reward is not None
+        else log.dropna()
+    )
+    agent.update_many(log.arm, log.reward, log.probability)
+    return agent
+
+
+def test_creating_again_gives_the_experiment_as_it_stands(store):
+    first = create(store, arms=["a", ("b", 2), 3.5])
+    first.add_arm(7)
+    first.remove_arm("a")
+    first.set_policy(ka.UCB())
+    again = create(store, arms=["a", ("b", 2), 3.5])
+    assert (again.arms, again.policy) == ([("b", 2), 3.5, 7], ka.UCB())
+    assert again.decide(among=[("b", 2)])[1:] == (("b", 2), 1)
+    with pytest.raises(ka.InputError, match=r"differ from yours by \[.*window 600.0 s, not 5.0 s"):
+        create(store, window=5)
+    with pytest.raises(ka.InputError, match="unknown experiment 'f'"):
+        ka.Experiment.open("f", store)
+    assert ka.Experiment.names(store) == ["e"]
+
+
+def test_rewards_can_be_retried_and_each_fault_has_its_error(store):
+    experiment = create(store, ka.BetaThompson(), window=3)
+    paid, unpaid = experiment.decide_many(2)
+    experiment.reward(paid.id, 1)
+    with pytest.raises(ka.ConflictingRewardError):
+        experiment.reward_many({unpaid.id: 1, paid.id: 0})
+    with pytest.raises(ka.InputError, match=r"in \[0, 1\]"):
+        experiment.reward(unpaid.id, 2)
+    forged = unpaid.id[:20] + format(int(unpaid.id[20], 16) ^ 1, "x") + unpaid.id[21:]
+    for wrong in (forged, "'; --", None, create(store, name="other").decide().id):
+        with pytest.raises(ka.UnknownDecisionError):
+            experiment.reward(wrong, 1)
+    time.sleep(3.1)
+    experiment.reward(paid.id, 1)
+    with pytest.raises(ka.WindowClosedError):
+        experiment.reward(unpaid.id, 1)
+    log = experiment.log()
+    assert (log.id.tolist(), log.reward.tolist()) == ([paid.id, unpaid.id], [1, 0])
+
+
+def test_changes_reach_every_worker_and_keep_what_was_learnt(store):
+    one, other = create(store), create(store)
+    decisions = one.decide_many(60)
+    other.reward_many([d.id for d in decisions], np.linspace(0, 1, 60))
+    values = one.values
+    other.add_arm("d")
+    other.remove_arm("a")
+    other.set_policy(ka.Greedy(initial=9))
+    assert one.values == {"b": values["b"], "c": values["c"], "d": 9}
+    assert one.decide().arm == "d"
+    one.set_policy(policy := ka.EpsilonGreedy(0.2, step_size=0.3))
+    assert other.values["b"] == replayed(one, policy, "abcd").values["b"]
+
+
+def test_a_policy_that_cannot_take_over_is_refused(file):
+    experiment = create(file)
+    experiment.decide()
+    experiment.reward(experiment.decide().id, 5)
+    for policy, message in [
+        (ka.BetaThompson(), "a reward in the log is 5"),
+        (ka.Greedy(step_size=lambda n: 0.5), "cannot be stored"),
+    ]:
+        with pytest.raises(ka.InputError, match=message):
+            experiment.set_policy(policy)
+    assert ka.Experiment.open("e", file).policy == experiment.policy == ka.EpsilonGreedy(0.5)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [ka.EpsilonGreedy(0.3, step_size=0.2), ka.Gradient(), ka.Exp3(0.2), ka.Auto()],
+    ids=str,
+)
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(seed=st.integers(), default=st.sampled_from([0.0, 0.25, None]))
+def test_the_state_is_an_agents_whatever_order_rewards_come_in(
+    file, clock, monkeypatch, policy, seed, default
+):
+    monkeypatch.setattr(journal, "SNAPSHOT_EVERY", 0)
+    monkeypatch.setattr(journal, "SETTLE_EVERY", 5)
+    rng, name = random.Random(seed), f"{seed} {default} {time.monotonic_ns()}"
+    workers = [create(file, policy, default=default, window=10, name=name) for _ in range(2)]
+    history, rewards = [], {}
+    for step in range(60):
+        clock[0] += rng.choice([0, 1, 1, -0.5])
+        if step in (20, 40):
+            history.append(("add_arm", "d") if step == 20 else ("remove_arm", "a"))
+            getattr(rng.choice(workers), history[-1][0])(history[-1][1])
+        history += rng.choice(workers).decide_many(rng.randint(1, 3))
+        for decision in rng.sample(history[-25:], 1):
+            if len(decision) == 3 and decision.id not in rewards:
+                try:
+                    rng.choice(workers).reward(decision.id, reward := rng.random())
+                    rewards[decision.id] = reward
+                except ka.WindowClosedError:
+                    pass
+    agent = ka.Agent(policy, list("abc"))
+    for item in history:
+        if len(item) == 2:
+            getattr(agent, item[0])(item[1])
+        elif (reward := rewards.get(item.id, default)) is not None:
+            agent.update(item.arm, reward, item.probability)
+    for worker in [*workers, ka.Experiment.open(name, file)]:
+        assert (worker.values, worker.counts) == (agent.values, agent.counts)
+    clock[0] += 100
+    assert workers[0].probabilities() == agent.probabilities()
+
+
+@pytest.mark.parametrize("default", [0.0, None])
+@pytest.mark.parametrize("policy", [ka.BetaThompson(), ka.UCB(0.3), ka.Auto()], ids=str)
+@pytest.mark.parametrize("batch", [1, 300])
+def test_a_new_arm_does_not_take_all_the_traffic(file, clock, policy, default, batch):
+    experiment, rng = create(file, policy, "ab", default), random.Random(0)
+    for _ in range(20):
+        decisions = experiment.decide_many(50)
+        clock[0] += 1
+        experiment.reward_many({d.id: rng.random() < 0.3 for d in decisions})
+    experiment.add_arm("new")
+    shown = Counter(d.arm for _ in range(300 // batch) for d in experiment.decide_many(batch))
+    assert 0 < shown["new"] < 270
+
+
+def test_auto_does_not_read_outstanding_rewards_as_a_drop(file, clock):
+    experiment, rng = create(file, ka.Auto(), "ab"), random.Random(0)
+    for _ in range(40):
+        decisions = experiment.decide_many(25)
+        clock[0] += 5
+        experiment.reward_many(
+            {d.id: 1 for d in decisions if rng.random() < {"a": 0.8, "b": 0.4}[d.arm]}
+        )
+    clock[0] += 20
+    shown = Counter(experiment.decide().arm for _ in range(300))
+    assert shown["a"] > 285
+
+
+def test_learning_does_not_wait_for_windows(file, clock):
+    experiment, rng, shown = (
+        create(file, ka.BetaThompson(), "ab", window=10**6),
+        random.Random(0),
+        [],
+    )
+    for _ in range(60):
+        shown += (decisions := experiment.decide_many(10))
+        clock[0] += 1
+        experiment.reward_many(
+            {d.id: 1 for d in decisions if rng.random() < {"a": 0.5, "b": 0.1}[d.arm]}
+        )
+    assert Counter(d.arm for d in shown[300:])["a"] > 270
+
+
+def test_opening_reads_only_what_follows_the_snapshot(file, clock, monkeypatch):
+    experiment = create(file)
+    experiment.decide_many(30_000)
+    clock[0] += 1000
+    expected = ka.Experiment.open("e", file).counts
+    rows, tail = [], SQLite.tail
+    monkeypatch.setattr(
+        SQLite, "tail", lambda *arguments: (rows.append(page := tail(*arguments)), page)[1]
+    )
+    assert ka.Experiment.open("e", file).counts == expected
+    assert sum(len(events) for _, events in rows) < 5
+
+
+def test_the_log_feeds_the_log_tools(file, clock):
+    experiment = create(file)
+    experiment.reward_many({d.id: 1 for d in experiment.decide_many(200) if d.arm == "a"})
+    clock[0] += 1000
+    settled = experiment.counts
+    experiment.reward(experiment.decide_many(5)[-1].id, 1)
+    for source in (experiment, experiment.log()):
+        table = ka.estimate(source)
+        assert dict(zip(table.arm, table["count"], strict=True)) == settled
+        assert "5 decisions that are still pending" in table.attrs["notes"][0]
+    assert ka.evaluate("a", experiment).value[1] == pytest.approx(1)
+
+
+def test_the_command_line(cli, store, tmp_path):
+    def run(*arguments):
+        status, out, err = cli("experiment", *arguments, "--store", store)
+        assert status == 0, err
+        assert "s3cret" not in out + err
+        return out
+
+    run("create", "e", "--arms", "=a,[red]", "--default-reward", "none", "-p", "UCB()")
+    assert "?" in run("status", "e")
+    decisions = json.loads(run("decide", "e", "-n", "4", "--json"))
+    for decision in decisions[:3]:
+        run("reward", "e", decision["id"], "-1.5")
+    assert "UCB(c=2)" in run("list")
+    assert "[red]" in run("status", "e", "--plot", "status.png")
+    rows = json.loads(run("status", "e", "--json"))
+    assert [sum(row[name] for row in rows) for name in ("count", "pending", "share")] == [3, 1, 1]
+    run("export", "e", "--csv", "log.csv")
+    assert set(pd.read_csv(tmp_path / "log.csv").arm) == {"'=a", "[red]"}
+    assert sorted(ka.read_log(tmp_path / "log.csv").arms) == ["=a", "[red]"]
