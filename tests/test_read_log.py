@@ -174,3 +174,9 @@ def test_a_long_log_is_sorted_on_disk(monkeypatch):
         ka.read_log(frame).to_frame().reward.tolist()
         == frame.sort_values("time", kind="stable").reward.tolist()
     )
+
+
+def test_labels_that_look_alike_stay_apart_with_a_note():
+    log = read("arm,reward\nBuy now,1\nBuy\xa0now,1\nBUY NOW,0")
+    assert log.arms == ["Buy now", "BUY NOW"]
+    assert "count as two arms" in log.notes[0]

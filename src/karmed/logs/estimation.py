@@ -86,8 +86,8 @@ class Estimator:
     def table(self) -> pd.DataFrame:
         arms: Any = Moments(*self.state.reshape(-1, len(Moments())).T)
         for count in arms.count[np.isnan(arms.value)][:1]:
-            for n in range(1, int(count) + 1):
-                self.tally.step_size(n)  # Raises, and names the step that is out of range.
+            for step in range(1, int(count) + 1):
+                self.tally.step_size(step)  # Raises, and names the step that is out of range.
         tried, notes = arms.count > 0, list(self.log.notes)
         value, mean, variance = arms.value, arms.mean, arms.variance
         n: Any = tried / np.maximum(arms.squares, 1e-300)

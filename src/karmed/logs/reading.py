@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NoReturn
@@ -164,7 +164,7 @@ class Reader:
             text = re.sub(
                 r"^\s+\"(.*)\"\s*$|^'([-=+@].*)", r"\1\2", cell
             )  # Quotes that are not part of it.
-            return unicodedata.normalize("NFC", text.strip()) or None
+            return unicodedata.normalize("NFC", text.strip().replace("\xa0", " ")) or None
 
         return label
 
@@ -265,6 +265,8 @@ class Reader:
             and self.places[self.last_label] == len(self.places) - 1
         ):
             raise InputError(f"the last row, {self.last_label!r}, looks like a total; remove it")
+        if self.source.is_text:
+            notes += _lookalikes(self.places)
         spool, columns = self.spool, {r: x for r, x in self.source.columns.items() if r != "status"}
         if self.doubt and self.orders == {True}:
             spool = Spool()
@@ -273,3 +275,15 @@ class Reader:
         spool.names = list(columns)
         spool = spool.in_time_order() if "time" in columns else spool
         return Log(list(self.places), spool, columns, True in self.clocks, notes)
+
+
+def _lookalikes(labels: Iterable[str]) -> list[str]:
+    """Headlines do get tested with and without capitals, so these stay apart, with a note."""
+    first: dict[str, str] = {}
+    for label in labels:
+        twin = first.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            return [
+                f"{shown(twin)} and {shown(label)} count as two arms; if they are one, respell one."
+            ]
+    return []
