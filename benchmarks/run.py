@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "coverage"]
+SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "intervals", "cluster"]
 
 if __name__ == "__main__":
     for suite in sys.argv[1:] or SUITES:

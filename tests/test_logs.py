@@ -65,7 +65,7 @@ def test_for_many_normal_rewards_it_nears_students():
 @pytest.mark.parametrize("kind", bandit_logs.REWARDS)
 @pytest.mark.parametrize("logger", range(3))
 def test_intervals_cover_on_logs_that_bandits_made(kind, logger):
-    """A quick look; `benchmarks/run.py coverage` takes a thousand logs."""
+    """A quick look; `benchmarks/run.py intervals` takes a thousand logs."""
     table = bandit_logs.intervals(bandit_logs.loggers(kind)[logger], kind, 25)
     assert table.covers.mean() >= 0.94
 

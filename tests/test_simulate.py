@@ -150,8 +150,8 @@ def test_paired_error_holds_when_runs_share_groups():
     sums, nothing = (
         Sums.of_batch(np.zeros(9), np.repeat(x[:999], 3)) for x in (regrets, 0 * regrets)
     )
-    sums.add(Sums.of_batch(np.zeros(9), np.repeat(regrets[999:], 3)))
-    nothing.add(Sums.of_batch(np.zeros(9), np.zeros(3 * 49_001)))
+    sums = sums.plus(Sums.of_batch(np.zeros(9), np.repeat(regrets[999:], 3)))
+    nothing = nothing.plus(Sums.of_batch(np.zeros(9), np.zeros(3 * 49_001)))
     assert len(sums.regrets) == study.GROUPS
     assert sums.errors[-1, 2] == pytest.approx(stats.sem(regrets))
     assert sums.paired_error(nothing) == pytest.approx(stats.sem(regrets), rel=0.02)

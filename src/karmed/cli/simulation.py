@@ -1,12 +1,14 @@
 """`karmed simulate` and `karmed figure`."""
 
+import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from karmed.checks import unknown
+from karmed.checks import InputError, unknown
 from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, with_error
+from karmed.extras import needing
 from karmed.figures import FIGURES, draw
 from karmed.files import PICTURES, checked_output
 from karmed.notation import parse_policies, parse_problem
@@ -41,6 +43,14 @@ def simulate(
     seed: Seed = 0,
     delay: Annotated[int, typer.Option(parser=count, help="Steps that rewards come late.")] = 0,
     threads: Annotated[int | None, typer.Option(help="[default: all cores]")] = None,
+    device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep finished work here, and resume from it."),
+    ] = None,
     plot: Plot = None,
     csv: Csv = None,
     as_json: Json = False,
@@ -53,7 +63,15 @@ def simulate(
     arms = parse_problem(problem)
     from karmed import simulation
 
-    result = simulation.simulate(policies, arms, steps, runs, seed, delay=delay, threads=threads)
+    with _client(scheduler) as executor:
+        result = simulation.simulate(
+            *(policies, arms, steps, runs, seed),
+            delay=delay,
+            threads=threads,
+            device=device,
+            executor=executor,
+            checkpoint=checkpoint,
+        )
     key = "± one standard error. The gap is regret beyond the best policy's, paired run for run."
     emit(result.summary, as_json, csv, readable(result.summary), result.caption, key)
     if plot:
@@ -61,11 +79,22 @@ def simulate(
         note(f"Wrote {plot}")
 
 
+def _client(address: str | None) -> Any:
+    if address is None:
+        return contextlib.nullcontext()
+    with needing("dask"):
+        from distributed import Client
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
+
+
 def readable(summary: "pd.DataFrame") -> dict[str, list[str]]:
     """A simulation's summary, for people."""
     rows = summary.to_dict("records")
 
-    def gap(row: dict) -> str:  # type: ignore[type-arg]
+    def gap(row: dict[Any, Any]) -> str:
         if row["gap"] == 0:
             return "best"
         margin = row["gap_high"] - row["gap"]

@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing import signature
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from karmed.compiler import primitives
@@ -20,7 +19,7 @@ INTRINSICS: dict[Callable[..., Any], Any] = {}
 
 
 def _lowers(primitive: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
-    return lambda typer: INTRINSICS.update({primitive: intrinsic(typer)})
+    return lambda typer: INTRINSICS.update({primitive: typer})
 
 
 def _emit(types_: Any, build: Callable[..., Any]) -> Any:
@@ -43,14 +42,24 @@ def _from_bits(typing: Any, bits: Any) -> Any:
     return _emit(f64(u64), lambda builder, bits: builder.bitcast(bits, DOUBLE))
 
 
+def _call(name: str, count: int) -> Any:
+    """An intrinsic that is one of LLVM's own, of so many floats."""
+
+    def build(builder: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(DOUBLE, [DOUBLE] * count)
+        return builder.call(builder.module.declare_intrinsic(name, [DOUBLE], kind), arguments)
+
+    return _emit(f64(*[f64] * count), build)
+
+
 @_lowers(primitives.multiply_add)
 def _multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    def build(builder: Any, *arguments: Any) -> Any:
-        kind = ir.FunctionType(DOUBLE, [DOUBLE] * 3)
-        function = builder.module.declare_intrinsic("llvm.fmuladd", [DOUBLE], kind)
-        return builder.call(function, arguments)
+    return _call("llvm.fmuladd", 3)
 
-    return _emit(f64(f64, f64, f64), build)
+
+@_lowers(primitives.floor)
+def _floor(typing: Any, x: Any) -> Any:
+    return _call("llvm.floor", 1)
 
 
 @_lowers(primitives.add_unordered)
@@ -142,7 +151,7 @@ def _write(typing: Any, value: Any, memory: Any, at: Any, stride: Any) -> Any:
 
 
 def reader(kind: Any) -> Any:
-    """An intrinsic that reads a value of this Numba type from the array that `pack` made."""
+    """An intrinsic's typer, to read a value of this Numba type from what `pack` made."""
 
     def typer(typing: Any, packed: Any) -> Any:
         def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -151,4 +160,4 @@ def reader(kind: Any) -> Any:
 
         return signature(kind, packed), lower
 
-    return intrinsic(typer)
+    return typer

@@ -40,6 +40,11 @@ def multiply_add(a: float, b: float, c: float) -> float:
     return a * b + c
 
 
+def floor(x: float) -> float:
+    """Rounding down to a float. `math.floor` makes an integer, which vectors are slow at."""
+    return float(np.floor(x))
+
+
 def add_unordered(total: float, x: float) -> float:
     """An addition that may be regrouped, so that a sum over lanes vectorises."""
     return total + x

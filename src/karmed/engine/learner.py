@@ -48,6 +48,7 @@ class Learner(Spec):
 
     policy: Policy[Any]
     capacity: int
+    """The most arms. If it is `Fixed`, so is the whole layout."""
     lanes: Fixed
 
     group: ClassVar[Fixed] = Fixed(4)
@@ -64,12 +65,12 @@ class Learner(Spec):
 
     @property
     def priority_row(self) -> int:
-        return self.pulled_row + (1 + self.capacity) * self.fields
+        return type(self.capacity)(self.pulled_row + (1 + self.capacity) * self.fields)
 
     @property
     def size(self) -> int:
         """The cells of memory that the learner needs."""
-        return (self.priority_row + self.capacity + self.group) * self.lanes
+        return type(self.capacity)((self.priority_row + self.capacity + self.group) * self.lanes)
 
     def row(self, memory: Cells, n: int) -> Cells:
         return cells(memory, n * self.lanes)
@@ -184,7 +185,7 @@ class Learner(Spec):
         """Put the highest of n priorities in BEST, after padding them to whole groups."""
         lanes, best = self.lanes, self.row(memory, BEST)
         padding = self.row(memory, self.priority_row + n)
-        for cell in across(-n % self.group * lanes):
+        for cell in across((self.group - 1) * lanes):
             padding[cell] = nan
         for lane in across(lanes):
             best[lane] = -inf
@@ -214,7 +215,7 @@ class Learner(Spec):
     def absorb(self, memory: Cells, turn: Turn) -> bool:
         """Learn, but leave any index stale. A NaN estimate is not stored."""
         policy, lanes = self.policy, self.lanes
-        arms, rewards = self.row(memory, ARM), self.row(memory, REWARD)
+        rewards = self.row(memory, REWARD)
         probabilities, pulled = self.row(memory, PROBABILITY), self.state(memory, -1)
         if self.pulled_row > ROWS:
             self.gather(memory)
@@ -235,8 +236,7 @@ class Learner(Spec):
             faults += learnt.value != learnt.value
         if faults:
             return False
-        for lane in range(lanes):
-            self.copy(pulled, self.state(memory, int(arms[lane])), lane)
+        self.scatter(memory)
         return True
 
     def gather(self, memory: Cells) -> None:
@@ -244,6 +244,12 @@ class Learner(Spec):
         arms, pulled = self.row(memory, ARM), self.state(memory, -1)
         for lane in range(self.lanes):
             self.copy(self.state(memory, int(arms[lane])), pulled, lane)
+
+    def scatter(self, memory: Cells) -> None:
+        """Copy them back."""
+        arms, pulled = self.row(memory, ARM), self.state(memory, -1)
+        for lane in range(self.lanes):
+            self.copy(pulled, self.state(memory, int(arms[lane])), lane)
 
     def copy(self, source: Cells, target: Cells, lane: int) -> None:
         """Copy an arm's state, as integers: the floating-point units are the busy ones."""

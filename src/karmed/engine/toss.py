@@ -4,14 +4,14 @@ Below ε it says which arm to explore. What lies beyond ε is stretched back to 
 a tie or draws from a softmax.
 """
 
-import numpy as np
+from karmed.compiler.primitives import floor
 
 TINY = 1e-300  # Keeps a division that is not needed, at ε = 0 or 1, from dividing by zero.
 
 
 def nth(fraction: float, n: float) -> float:
     """Which of n equal parts of [0, 1) the fraction falls in."""
-    part = float(np.floor(fraction * n))
+    part = floor(fraction * n)
     return part if part < n - 1.0 else n - 1.0
 
 

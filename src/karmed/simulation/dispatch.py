@@ -1,60 +1,131 @@
-"""Hands a study's batches to threads, and sums what comes back in order."""
+"""Hands a study's batches to threads or to an executor, and sums what comes back in order."""
 
+import contextlib
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from typing import Any
 
-from karmed.simulation.player import Player
+from karmed.checks import InputError, shown
+from karmed.simulation import remote
+from karmed.simulation.checkpoint import Checkpoint
+from karmed.simulation.devices import player_for
+from karmed.simulation.runner import Runner
 from karmed.simulation.study import Study
 from karmed.simulation.sums import Sums
 
+TASK = 2**25
+"""The steps of ten arms that make a task worth sending to a worker."""
 
-def play_study(study: Study, threads: int, show: Callable[[float], None]) -> list[Sums]:
+Tasks = Iterator["Future[list[Sums]]"]
+
+
+class Threads:
+    """Batches on this machine. They report as they go, and stop within one call of a kernel."""
+
+    def __init__(self, study: Study, threads: int) -> None:
+        self.study, self.window, self.done = study, 4 * threads, 0
+        self._lock, self._stopped = threading.Lock(), False
+        self._pool = ThreadPoolExecutor(threads)
+
+    def submit(self, runner: Runner, batches: range) -> Tasks:
+        player = player_for(runner, self.study.device)
+
+        def play(first: int) -> list[Sums]:
+            return [player.play(first, min(first + batches.step, self.study.runs), self._report)]
+
+        return (self._pool.submit(play, first) for first in batches)
+
+    def close(self) -> None:
+        self._stopped = True
+        self._pool.shutdown(cancel_futures=True)
+
+    def _report(self, steps: int) -> None:
+        if self._stopped:
+            raise CancelledError
+        with self._lock:
+            self.done += steps
+
+
+class Workers:
+    """Batches on an executor, which sees to scheduling and to workers that die."""
+
+    done = 0
+
+    def __init__(self, study: Study, executor: Any) -> None:
+        self.study = study
+        self._share: Callable[[Runner], Any] = _same
+        if hasattr(executor, "get_executor"):  # A Dask client.
+            client, workers = executor, sum(executor.nthreads().values())
+            executor = client.get_executor(pure=False)
+            # A log is sent once. As a task's result, not scattered, it outlives a worker.
+            self._share = lambda x: (
+                x if x.segments.size < 10**4 else client.submit(_same, x, pure=False)
+            )
+        elif hasattr(executor, "submit"):
+            workers = getattr(executor, "_max_workers", 256)
+        else:
+            raise InputError(f"executor is {shown(executor)}; give a Dask Client or an Executor")
+        self._executor, self.window = executor, max(4 * workers, 16)
+
+    def submit(self, runner: Runner, batches: range) -> Tasks:
+        study, shared = self.study, self._share(runner)
+        spare = len(batches) * len(study.policies) // (4 * self.window)
+        size = max(min(TASK // (batches.step * study.effort), spare), 1)
+        for start in range(0, len(batches), size):
+            task = remote.build(), shared, study.device, batches[start : start + size], study.runs
+            yield self._executor.submit(remote.play_batches, *task)
+
+    def close(self) -> None:
+        """The executor is the caller's, and stays open."""
+
+
+def _same(runner: Runner) -> Runner:
+    return runner
+
+
+def play_study(
+    study: Study,
+    threads: int,
+    executor: Any,
+    checkpoint: Checkpoint | None,
+    show: Callable[[float], None],
+) -> list[Sums]:
     """Each policy's sums. `show` is called with the fraction done."""
     runners = [study.runner(policy) for policy in study.policies.values()]
-    study.check_memory(runners, threads)
-    work, done = len(runners) * study.runs * study.steps, 0
-    lock, stopped = threading.Lock(), threading.Event()
+    study.check_memory(runners, threads if executor is None and study.device == "cpu" else 0)
+    sums = list(checkpoint.sums) if checkpoint else []
+    before = summed = sum(one.runs for one in sums) * study.steps
+    waiting: deque[tuple[int, Future[list[Sums]]]] = deque()
+    pool = Threads(study, threads) if executor is None else Workers(study, executor)
 
-    def report(steps: int) -> None:
-        nonlocal done
-        if stopped.is_set():
-            raise CancelledError
-        with lock:
-            done += steps
-
-    def submissions() -> Iterator[tuple[int, Future[Sums]]]:
-        for n, runner in enumerate(runners):
-            player, batches = Player(runner), study.batches(runner.learner.lanes)
-            for first in batches:
-                last = min(first + batches.step, study.runs)
-                yield n, pool.submit(player.play, first, last, report)
-
-    def collect(n: int, future: Future[Sums]) -> None:
+    def collect() -> None:
+        nonlocal summed
+        n, future = waiting[0]
         while True:
-            show(done / work)
-            try:
-                batch = future.result(timeout=0.1)
+            show(max(summed, before + pool.done) / (len(runners) * study.runs * study.steps))
+            if wait([future], timeout=0.1).done:
                 break
-            except TimeoutError:
-                continue
-        if n < len(sums):
-            sums[n].add(batch)
-        else:
-            sums.append(batch)
+        for batch in future.result():
+            sums[n:] = [sums[n].plus(batch) if n < len(sums) else batch]
+            summed += batch.runs * study.steps
+        waiting.popleft()
+        if checkpoint:
+            checkpoint.keep(sums)
 
-    sums: list[Sums] = []
-    waiting: deque[tuple[int, Future[Sums]]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for submission in submissions():
-            waiting.append(submission)
-            if len(waiting) > 4 * threads:
-                collect(*waiting.popleft())
+    with contextlib.ExitStack() as stack:
+        if checkpoint:
+            stack.callback(checkpoint.keep, sums, at_once=True)
+        stack.callback(pool.close)
+        stack.callback(lambda: [future.cancel() for _, future in waiting])
+        starts = [one.runs for one in sums] + [0] * len(runners)
+        for n, runner in enumerate(runners):
+            if batches := range(starts[n], study.runs, study.batch(runner)):
+                for future in pool.submit(runner, batches):
+                    waiting.append((n, future))
+                    if len(waiting) > pool.window:
+                        collect()
         while waiting:
-            collect(*waiting.popleft())
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+            collect()
     return sums

@@ -9,7 +9,6 @@ from karmed.checks import InputError
 from karmed.compiler import cpu
 from karmed.compiler.mirror import mirror
 from karmed.engine.faults import fault
-from karmed.engine.learner import Turn
 from karmed.simulation.runner import SOUND, Runner
 from karmed.simulation.sums import Sums
 
@@ -44,9 +43,12 @@ class Player:
             stop = min(start + chunk, ticks)
             step = self.advance((memory, world, curves, totals, (first, last), (start, stop)))
             if step != SOUND:
-                t = max(step - runner.delay, 0) + 1.0
-                raise fault(learner, memory, Turn(t, learner.capacity, runner.key, step))
+                raise fault(learner, memory, runner.turn(step))
             report((stop - start) * (last - first) * runner.steps // ticks)
-        if not (np.isfinite(curves).all() and np.isfinite(totals).all()):
-            raise InputError("the problem gave a true value or a reward that is not finite")
-        return Sums.of_batch(curves, totals)
+        return checked_sums(curves, totals)
+
+
+def checked_sums(curves: Any, totals: Any) -> Sums:
+    if not (np.isfinite(curves).all() and np.isfinite(totals).all()):
+        raise InputError("the problem gave a true value or a reward that is not finite")
+    return Sums.of_batch(curves, totals)

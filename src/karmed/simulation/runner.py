@@ -64,38 +64,53 @@ class Runner(Spec):
         differences from it and of their squares. `totals` gets each run's three totals. Returns
         SOUND, or the step at which a rule gave NaN.
         """
-        learner, lanes, k = self.learner, self.learner.lanes, self.learner.capacity
-        tick = ticks[0]
+        lanes, tick = self.learner.lanes, ticks[0]
         while tick < ticks[1]:
             block, first = divmod(tick, self.steps)
-            run = runs[0] + block * lanes
+            run, into = runs[0] + block * lanes, first % self.every
             live = min(lanes, runs[1] - run)
-            segment, into = divmod(first, self.every)
             last = min(self.steps, first + self.every - into, first + ticks[1] - tick)
-            at = int(self.starts[segment % len(self.starts)])
-            problem = read(self.problem, self.segments, at, 1)
+            problem, point = self.segment(first), first // self.bin
             if first == 0:
-                learner.reset(memory, Turn(1.0, k, self.key, 0), run)
-                for cell in across(BEST * lanes):
-                    world[cell] = 0.0
+                self.reset(memory, world, run)
             if into == 0:
                 self.start(memory, world, problem, first)
-            point = first // self.bin
             for step in range(first, last):
-                turn = Turn(max(step - self.delay, 0) + 1.0, k, self.key, step)
-                if not self.play(memory, world, problem, turn):
+                if not self.play(memory, world, problem, self.turn(step)):
                     return step
                 if step + 1 == min((point + 1) * self.bin, self.steps):
                     self.record(world, cells(curves, 9 * point), live, block == 0)
+                    self.next_bin(world)
                     point += 1
             if last == self.steps:
                 for lane in range(live):
-                    mine = cells(totals, 3 * (block * lanes + lane))
-                    mine[0] = learner.row(world, ALL_EARNED)[lane]
-                    mine[1] = learner.row(world, ALL_OPTIMAL)[lane]
-                    mine[2] = learner.row(world, REGRET)[lane]
+                    self.total(world, cells(totals, 3 * (block * lanes + lane)), lane)
             tick += last - first
         return SOUND
+
+    def turn(self, step: int) -> Turn:
+        return Turn(max(step - self.delay, 0) + 1.0, int(self.learner.capacity), self.key, step)
+
+    def segment(self, step: int) -> Problem:
+        at = int(self.starts[step // self.every % len(self.starts)])
+        return read(self.problem, self.segments, at, 1)
+
+    def reset(self, memory: Cells, world: Cells, run: int) -> None:
+        self.learner.reset(memory, self.turn(0), run)
+        for cell in across(BEST * self.learner.lanes):
+            world[cell] = 0.0
+
+    def true_value(self, world: Cells, arm: int, lane: int) -> float:
+        return float(self.learner.row(world, VALUES + arm)[lane])
+
+    def set_true_value(self, world: Cells, arm: int, lane: int, value: float) -> None:
+        self.learner.row(world, VALUES + arm)[lane] = value
+
+    def total(self, world: Cells, out: Cells, lane: int) -> None:
+        """Give a run's three totals."""
+        out[0] = self.learner.row(world, ALL_EARNED)[lane]
+        out[1] = self.learner.row(world, ALL_OPTIMAL)[lane]
+        out[2] = self.learner.row(world, REGRET)[lane]
 
     def draws(self, memory: Cells, world: Cells, occasion: int) -> Any:
         """Each lane's draw, in a loop of its own: it vectorises where a sampler may not."""
@@ -109,11 +124,10 @@ class Runner(Spec):
         learner = self.learner
         best = learner.row(world, BEST)
         for arm in range(learner.capacity):
-            values = learner.row(world, VALUES + arm)
             draw = fork(fork(fork(self.key, START), step), arm)
             for lane in range(learner.lanes):
                 value = problem.start(arm, learner.draw(memory, draw, lane))
-                values[lane] = value
+                self.set_true_value(world, arm, lane, value)
                 best[lane] = value if (arm == 0) | (value > best[lane]) else best[lane]
 
     def move(self, memory: Cells, world: Cells, problem: Problem, turn: Turn) -> None:
@@ -123,10 +137,10 @@ class Runner(Spec):
         for lane in across(learner.lanes):
             best[lane] = -inf
         for arm in range(turn.k):
-            values = learner.row(world, VALUES + arm)
             draws = self.draws(memory, world, fork(fork(fork(turn.key, MOVE), turn.step), arm))
             for lane in across(learner.lanes):
-                values[lane] = problem.move(arm, values[lane], wrap(draws[lane]))
+                value = problem.move(arm, self.true_value(world, arm, lane), wrap(draws[lane]))
+                self.set_true_value(world, arm, lane, value)
         for arm in range(turn.k):
             values = learner.row(world, VALUES + arm)
             for lane in across(learner.lanes):
@@ -142,7 +156,7 @@ class Runner(Spec):
         draws = self.draws(memory, world, fork(fork(turn.key, PAYMENT), turn.step))
         for lane in range(lanes):
             arm = int(arms[lane])
-            chosen[lane] = value = learner.row(world, VALUES + arm)[lane]
+            chosen[lane] = value = self.true_value(world, arm, lane)
             rewards[lane] = problem.pay(arm, value, wrap(draws[lane]))
         for lane in across(lanes):
             learner.row(world, EARNED)[lane] += rewards[lane]
@@ -158,7 +172,7 @@ class Runner(Spec):
         return turn.step < self.delay or learner.learn(memory, turn)
 
     def record(self, world: Cells, point: Cells, live: int, is_first: bool) -> None:
-        """Add the bin that has ended to its point of the curves, and start the next."""
+        """Add the bin that has ended to its point of the curves."""
         learner = self.learner
         for measure in range(3):
             row, sums = learner.row(world, measure), cells(point, 3 * measure)
@@ -171,6 +185,9 @@ class Runner(Spec):
                 squares = add_unordered(squares, difference * difference)
             sums[1] += total
             sums[2] += squares
+
+    def next_bin(self, world: Cells) -> None:
+        learner = self.learner
         for cell in across(2 * learner.lanes):
             learner.row(world, ALL_EARNED)[cell] += learner.row(world, EARNED)[cell]
             learner.row(world, EARNED)[cell] = 0.0

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from karmed.checks import InputError
+from karmed.checks import InputError, unknown
 from karmed.compiler.mirror import mirror, shape
 from karmed.compiler.primitives import pack
 from karmed.engine import can_index, learner_for
@@ -24,7 +24,9 @@ from karmed.random import key_of
 from karmed.simulation.runner import Runner
 
 LANES = 64
+FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
 MOST_CELLS_FOR_LANES = 2**25
+GPU_RUNS, GPU_CELLS = 2**19, 2**27
 MOST_POINTS = 10_000
 MOST_POLICIES = 10_000
 GROUPS = 2**14
@@ -41,9 +43,12 @@ class Study:
     runs: int
     seed: int
     delay: int = 0
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         checked_problem(self.problem)
+        if self.device not in ("cpu", "cuda"):
+            raise unknown("device", str(self.device), ("cpu", "cuda"))
         for label, policy in self.policies.items():
             for problem in self.segments:
                 pays, takes = problem.rewards, policy.rewards
@@ -68,6 +73,7 @@ class Study:
 
     def runner(self, policy: Policy[Any], lanes: int | None = None) -> Runner:
         """The loop that plays one policy, in as many lanes as is fastest."""
+        lanes = 1 if self.device == "cuda" else lanes
         k, delay = self.problem.k, min(self.delay, self.steps)
         form, packed, starts = self._packed_segments
         every = self.problem.every if isinstance(self.problem, Switching) else self.steps
@@ -78,21 +84,27 @@ class Study:
             *(self.steps, self.bin, delay, key_of(self.seed)),
         )
         too_big = runner.size + runner.learner.size > MOST_CELLS_FOR_LANES
-        if not lanes and (8 * self.runs < 3 * widest or can_index(policy, k) or too_big):
+        if not lanes and (self.runs < FULL_ENOUGH * widest or can_index(policy, k) or too_big):
             return self.runner(policy, 1)
         return runner
 
-    def batches(self, lanes: int) -> range:
-        """The first run of each batch. Batches are a few milliseconds to a few seconds of work."""
-        effort = self.steps * (1 + self.problem.k // 16)
-        runs = min(max(2**18 // effort, self.runs // 1024), 2**29 // effort, 2**16)
-        return range(0, self.runs, max(runs // lanes, 1) * lanes)
+    @property
+    def effort(self) -> int:
+        """About how much work a run is, in steps of ten arms."""
+        return self.steps * (1 + self.problem.k // 16)
+
+    def batch(self, runner: Runner) -> int:
+        """The runs in a batch: on a CPU, from a few milliseconds to a few seconds of work."""
+        if self.device == "cuda":
+            return max(min(GPU_CELLS // (runner.size + runner.learner.size), GPU_RUNS), 1)
+        runs = min(max(2**18 // self.effort, self.runs // 1024), 2**29 // self.effort, 2**16)
+        return max(runs // runner.learner.lanes, 1) * runner.learner.lanes
 
     def check_memory(self, runners: Iterable[Runner], threads: int) -> None:
         """Refuse a study that would not fit."""
         working = max(
             (runner.size + runner.learner.size)
-            * min(threads, len(self.policies) * len(self.batches(runner.learner.lanes)))
+            * min(threads, len(self.policies) * -(-self.runs // self.batch(runner)))
             for runner in runners
         )
         results = len(self.policies) * (30 * self.points + min(self.runs, GROUPS))

@@ -8,7 +8,7 @@ from karmed.compiler.primitives import Cells
 from karmed.simulation.study import GROUPS
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sums:
     """Means and squared deviations of each measure: a row for each bin, then one for whole runs.
 
@@ -32,15 +32,14 @@ class Sums:
         regrets = np.bincount(np.arange(runs) % GROUPS, totals[:, 2]).astype(np.float64)
         return cls(runs, means, np.maximum(deviations, 0.0), regrets)
 
-    def add(self, later: "Sums") -> None:
-        """Take in the next batch, by Chan, Golub and LeVeque's formula."""
+    def plus(self, later: "Sums") -> "Sums":
+        """These runs and the next batch's, by Chan, Golub and LeVeque's formula."""
         runs, gap = self.runs + later.runs, later.means - self.means
-        self.means += gap * (later.runs / runs)
-        self.deviations += later.deviations + gap * gap * (self.runs * later.runs / runs)
-        if missing := min(runs, GROUPS) - len(self.regrets):
-            self.regrets = np.concatenate([self.regrets, np.zeros(missing)])
-        self.regrets[(self.runs + np.arange(len(later.regrets))) % GROUPS] += later.regrets
-        self.runs = runs
+        between = gap * gap * (self.runs * later.runs / runs)
+        regrets = np.append(self.regrets, np.zeros(min(runs, GROUPS) - len(self.regrets)))
+        regrets[(self.runs + np.arange(len(later.regrets))) % GROUPS] += later.regrets
+        means = self.means + gap * (later.runs / runs)
+        return Sums(runs, means, self.deviations + later.deviations + between, regrets)
 
     @property
     def errors(self) -> Cells:
