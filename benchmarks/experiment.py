@@ -123,7 +123,7 @@ def main():
         print("\n| Showings of a bad new arm | Clicks late | Instant | Ratio |\n|---|--:|--:|--:|")
         for policy in (ka.BetaThompson(), ka.Auto()):
             late, instant = (
-                np.mean([newcomer(folder / "new.db", policy, seed, is_late) for seed in range(12)])
+                np.mean([newcomer(folder / "new.db", policy, seed, is_late) for seed in range(30)])
                 for is_late in (True, False)
             )
             print(

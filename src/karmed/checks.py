@@ -27,6 +27,7 @@ FINITE = Interval(-LARGEST, LARGEST, f"a finite number (at most {LARGEST:g} in s
 NOT_NEGATIVE = Interval(0.0, LARGEST, f"a number from 0 to {LARGEST:g}")
 POSITIVE = Interval(1 / LARGEST, LARGEST, f"a positive number ({1 / LARGEST:g} to {LARGEST:g})")
 UNIT = Interval(0.0, 1.0, "a number in [0, 1]")
+PROBABILITY = Interval(1 / LARGEST, 1.0, "a number in (0, 1]")  # Safe to divide by.
 FRACTION = Interval(math.ulp(0.0), 1.0, "a number in (0, 1]")
 
 

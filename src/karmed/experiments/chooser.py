@@ -16,16 +16,18 @@ from karmed.experiments.ledger import Ledger, Rows
 from karmed.experiments.replica import Replica
 from karmed.live.arms import Places
 
-# With many decisions pending, a replay of them all waits until it has been earned.
-ROWS_PER_EVENT = 1000
-ROWS_PER_SECOND = 1_000_000
+# New decisions are added as they come. A replay of all that is pending, which takes in rewards and
+# the passing of time, waits until enough of those have earned it.
+ROWS_PER_REWARD = 1000
+RESTING = 0.01  # Seconds.
+ROWS_PER_SECOND = 100_000
 
 
 class Chooser:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._agent = ledger, Replica(ledger.policy, 1)
         self._shuffler = np.random.default_rng(0)
-        self._built_seq, self._built_at, self._seq = -1, 0.0, 0
+        self._built_seq, self._built_at, self._seq, self._rewarded = -1, 0.0, 0, 0
 
     def choose(self, allowed: Places, n: int, now: float) -> tuple[Places, Cells]:
         """n choices and their probabilities, in growing lots that each see the ones before."""
@@ -34,23 +36,20 @@ class Chooser:
             places, chances = agent.draw(allowed, min(1 + done // 2, n - done))
             lots.append((places, chances))
             if (done := done + len(places)) < n:
-                agent.feed(places, self._expected(agent)[places], chances)
+                agent.feed(places, agent.expected(self._ledger.default)[places], chances)
                 self._built_seq = -1
         return lots[0] if n == 1 else tuple(map(np.concatenate, zip(*lots, strict=True)))  # type: ignore[return-value]
 
     def agent(self, now: float) -> Replica:
         """The agent that chooses at this time."""
         ledger, agent = self._ledger, self._agent
-        earned = (ledger.seq - self._built_seq + 1) * ROWS_PER_EVENT
-        earned += int((now - self._built_at) * ROWS_PER_SECOND)
-        start = self._seq + 1
-        if (
-            self._built_seq < ledger.revision
-            or earned > ledger.pending
-            or start <= ledger.settled_seq
-        ):
+        earned = (ledger.rewarded - self._rewarded) * ROWS_PER_REWARD
+        earned += max(int((now - self._built_at - RESTING) * ROWS_PER_SECOND), 0)
+        start, is_outdated = self._seq + 1, self._built_seq < ledger.revision
+        if is_outdated or earned > ledger.pending or start <= ledger.settled_seq:
             agent.become(ledger.settled.arms, ledger.settled.state)
-            self._built_seq, self._built_at, start = ledger.seq, now, 0
+            self._built_seq, self._built_at, self._rewarded = ledger.seq, now, ledger.rewarded
+            start = 0
         self._young_from = now - ledger.delays.horizon(ledger.definition.window)
         ledger.replay(agent, self._learn, start, ledger.seq + 1)
         self._seq = ledger.seq
@@ -66,9 +65,13 @@ class Chooser:
         missing = np.isnan(rewards)
         if isnan(default):
             agent.feed(places, rewards, chances)
-            agent.feed(places[missing], self._expected(agent)[places[missing]], chances[missing])
+            agent.feed(
+                places[missing],
+                agent.expected(self._ledger.default)[places[missing]],
+                chances[missing],
+            )
             return
-        expected = self._expected(agent)
+        expected = agent.expected(self._ledger.default)
         if missing.all():
             agent.feed(places, expected[places], chances)
             return
@@ -78,10 +81,3 @@ class Chooser:
         rewards = np.where(is_ahead[places], rewards, expected[places])
         order = self._shuffler.permutation(len(places))
         agent.feed(places[order], rewards[order], chances[order])
-
-    def _expected(self, agent: Replica) -> Cells:
-        columns = agent.state.columns
-        values, tried, guess = columns["value"], columns["count"] > 0, self._ledger.default
-        if isnan(guess):
-            guess = values[tried].mean() if tried.any() else values[0]
-        return np.where(tried, values, guess)

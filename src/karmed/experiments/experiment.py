@@ -1,6 +1,7 @@
 """The public face of an experiment."""
 
 import hmac
+import itertools
 import json
 import os
 import threading
@@ -18,6 +19,7 @@ from karmed.experiments.errors import (
     WindowClosedError,
 )
 from karmed.experiments.journal import Journal
+from karmed.experiments.ledger import Ledger
 from karmed.experiments.store import Event, Store
 from karmed.files import PathLike
 from karmed.live.arms import Arms, Label, checked_label, checked_reward, listed
@@ -115,25 +117,24 @@ class Experiment:
         journal, tokens = self._journal, ids.new_tokens(int(n))
         among = None if among is None else listed("among", among)
 
-        def choose() -> Any:
-            return journal.chooser.choose(journal.ledger.arms.among(among), int(n), journal.now)
+        choices: dict[tuple[Ledger, int], Any] = {}
+        decisions: list[Decision] = []
+
+        def make() -> list[Event]:
+            """A choice stands though other decisions came first, unless the rules have changed."""
+            ledger, now = journal.ledger, journal.now
+            if (rules := (ledger, ledger.revision)) not in choices:
+                choices[rules] = journal.chooser.choose(ledger.arms.among(among), int(n), now)
+            labels, (places, chances) = ledger.arms.labels, (x.tolist() for x in choices[rules])
+            texts = {place: json.dumps(labels[place]) for place in set(places)}
+            rows = list(zip(itertools.count(ledger.seq + 1), places, chances, tokens))
+            decisions[:] = [
+                Decision(ids.make_id(seq, token), labels[x], p) for seq, x, p, token in rows
+            ]
+            return [Event(seq, now, texts[place], p, token) for seq, place, p, token in rows]
 
         with self._lock:
-            # Choose before shutting other writers out, and again only if the rules have changed.
-            ledger = journal.read()
-            revision, (places, chances) = ledger.revision, choose()
-            with journal.writing() as events:
-                if journal.ledger is not ledger or ledger.revision != revision:
-                    places, chances = choose()
-                labels, places, now = journal.ledger.arms.labels, places.tolist(), journal.now
-                texts = {place: json.dumps(labels[place]) for place in set(places)}
-                rows = enumerate(
-                    zip(places, chances.tolist(), tokens, strict=True), journal.ledger.seq + 1
-                )
-                decisions = []
-                for seq, (place, chance, token) in rows:
-                    events.append(Event(seq, now, texts[place], chance, token))
-                    decisions.append(Decision(ids.make_id(seq, token), labels[place], chance))
+            journal.commit(make, is_single=n == 1)
         return decisions
 
     def reward(self, id: str, reward: float) -> None:
@@ -154,8 +155,9 @@ class Experiment:
         if len(keys) != len(values):
             raise InputError(f"there are {len(keys):,} ids and {len(values):,} rewards")
         whole("the number of rewards", len(keys), 0, MOST_IN_A_BATCH)
-        with self._lock, self._journal.writing() as events:
-            events += _reward_events(self._journal, keys, values)
+        with self._lock:
+            journal = self._journal
+            journal.commit(lambda: _reward_events(journal, keys, values), is_single=len(keys) == 1)
 
     def add_arm(self, arm: Label) -> None:
         """Add an untried arm, for every worker. If it is there already, nothing happens."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from karmed.experiments.chooser import Chooser
@@ -21,7 +21,7 @@ class Journal:
     def __init__(self, store: Store, experiment: int, definition: Definition) -> None:
         self.store, self.experiment, self.definition = store, experiment, definition
         self._snapshot_seq = self._settled_at = self._policy_seq = 0
-        self.now = 0.0
+        self._is_alone, self.now = True, 0.0
         """The store's clock at the latest read. It never runs backward past a logged time."""
         self._load()
         self.read()
@@ -46,15 +46,29 @@ class Journal:
         events: list[Event] = []
         with self.store.writing(self.experiment):
             ledger = self.read()
-            if ledger.settled_seq - self._snapshot_seq > SNAPSHOT_EVERY + 10 * len(
-                ledger.arms.labels
-            ):
+            if self._is_snapshot_due():
                 self.store.keep(self.experiment, ledger.snapshot())
                 self._snapshot_seq = ledger.settled_seq
             yield events
             self.store.append(self.experiment, events)
         if not (events and (events[0].change or "").startswith(POLICY_CHANGE)):
             self._take(events)
+
+    def commit(self, make: Callable[[], list[Event]], is_single: bool) -> None:
+        """Commit the events that `make` gives for the log as it stands.
+
+        A single event is first made with no lock held, and offered in one statement unless other
+        writers have lately got there first. Otherwise `make` is called again, under the lock.
+        """
+        seq = self.read().seq
+        if is_single:
+            made, may_offer = make(), self._is_alone and not self._is_snapshot_due()
+            if not made or (may_offer and self.store.try_append(self.experiment, made[0])):
+                self._take(made)
+                return
+        with self.writing() as events:
+            self._is_alone = self.ledger.seq == seq
+            events += make()
 
     def change(self, kind: str, value: Any) -> Event:
         return Event(self.ledger.seq + 1, self.now, change=json.dumps({kind: value}))
@@ -77,6 +91,10 @@ class Journal:
             self._replay(ledger)
             self.store.keep(self.experiment, ledger.snapshot())
             events.append(self.change("policy", repr(policy)))
+
+    def _is_snapshot_due(self) -> bool:
+        every = SNAPSHOT_EVERY + 10 * len(self.ledger.arms.labels)
+        return self.ledger.settled_seq - self._snapshot_seq > every
 
     def _replay(self, ledger: Ledger) -> None:
         while True:

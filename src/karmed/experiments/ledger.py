@@ -75,6 +75,8 @@ class Ledger:
         self.arms = Arms(self.settled.arms)
         self.revision = 0
         """The seq of the latest change to the arms."""
+        self.rewarded = 0
+        """How many rewards have been taken in."""
         self._places: dict[str, int] = {}
         self._changes: list[tuple[int, str, Any]] = []
         self._seqs = array("q")
@@ -114,6 +116,7 @@ class Ledger:
                     number(f"for {self.policy!r}, a reward in the log", reward, allowed)
                 row = bisect_left(seqs, decision)
                 rewards[row], self.delays = reward, self.delays.plus(time - times[row])
+                self.rewarded += 1
             elif change is not None:
                 ((kind, label),) = json.loads(change).items()
                 if kind != "policy":

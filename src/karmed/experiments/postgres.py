@@ -1,9 +1,10 @@
 """A store on a PostgreSQL server, for many hosts. Only the server's clock is used."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from karmed.checks import InputError
-from karmed.experiments.store import COLUMNS, Store
+from karmed.experiments.store import COLUMNS, INSERT, Event, Store
 from karmed.extras import needing
 
 with needing("postgres"):
@@ -16,6 +17,8 @@ class Postgres(Store):
     failure = psycopg.Error
     dialect: ClassVar[dict[str, str]] = {
         "placeholder": "%s",
+        # An experiment's id, given only once its lock is held.
+        "locked": f"(SELECT id FROM (SELECT ?::int AS id) x, pg_advisory_xact_lock({LOCKS}, id))",
         "now": "extract(epoch FROM clock_timestamp())::float8",
         "numbers": "SELECT json_array_elements_text(?::json)::bigint",
         "clustered": "",
@@ -62,11 +65,14 @@ class Postgres(Store):
         )
         return [name for (name,) in rows]
 
-    def append_many(self, statement: str, rows: list[tuple[Any, ...]]) -> None:
+    def append(self, experiment: int, events: Sequence[Event]) -> None:
+        if len(events) == 1:
+            self.execute(INSERT, experiment, *events[0])
+            return
         command = f"COPY karmed_events (experiment, {COLUMNS}) FROM STDIN"
         with self._connection.cursor() as cursor, cursor.copy(command) as copy:
-            for row in rows:
-                copy.write_row(row)
+            for event in events:
+                copy.write_row((experiment, *event))
 
     def is_lost(self) -> bool:
         return bool(self._connection.broken)

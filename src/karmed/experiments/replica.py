@@ -23,6 +23,13 @@ class Replica(Agent):
         else:
             self._restore(state)
 
+    def expected(self, guess: float) -> Cells:
+        """Each arm's value. An untried arm's is the guess or, if that is NaN, the others' mean."""
+        values, tried = self._column("value"), self._column("count") > 0
+        if guess != guess:
+            guess = values[tried].mean() if tried.any() else values[0]
+        return np.where(tried, values, guess)
+
     def feed(self, places: Places, rewards: Cells, probabilities: Cells) -> None:
         """Learn from checked rewards. Those that are NaN do not count."""
         if len(places):

@@ -14,6 +14,7 @@ class SQLite(Store):
     failure = sqlite3.Error
     dialect: ClassVar[dict[str, str]] = {
         "placeholder": "?",
+        "locked": "?",
         "now": "(julianday('now') - 2440587.5) * 86400.0",
         "numbers": "SELECT value FROM json_each(?)",
         "clustered": "WITHOUT ROWID",

@@ -44,6 +44,8 @@ class Event(NamedTuple):
 
 
 COLUMNS = ", ".join(Event._fields)
+INSERT = f"""INSERT INTO karmed_events (experiment, {COLUMNS})
+    VALUES ({{locked}}{", ?" * len(Event._fields)})"""
 DECISIONS = """FROM karmed_events d LEFT JOIN karmed_events r {by_decision}
     ON r.experiment = d.experiment AND r.decision = d.seq
     WHERE d.experiment = ? AND d.token IS NOT NULL"""
@@ -205,14 +207,19 @@ class Store:
         return rows[0][1], rows[1:]
 
     def append(self, experiment: int, events: Sequence[Event]) -> None:
-        statement = f"INSERT INTO karmed_events (experiment, {COLUMNS}) VALUES (?{', ?' * 8})"
-        if len(events) == 1:
-            self.execute(statement, experiment, *events[0])
-        elif events:
-            self.append_many(statement, [(experiment, *event) for event in events])
+        """Add events, while `writing`."""
+        rows = [(experiment, *event) for event in events]
+        self._connection.executemany(self.sql(INSERT), rows)
 
-    def append_many(self, statement: str, rows: list[tuple[Any, ...]]) -> None:
-        self._connection.executemany(self.sql(statement), rows)
+    def try_append(self, experiment: int, event: Event) -> bool:
+        """Commit one event in one statement, unless another writer has taken its seq."""
+        self._in_transaction = True  # If the connection breaks, it may have been stored.
+        try:
+            return bool(
+                self.execute(INSERT + " ON CONFLICT DO NOTHING", experiment, *event).rowcount
+            )
+        finally:
+            self._in_transaction = False
 
     def look_up(self, experiment: int, seqs: Sequence[int]) -> dict[int, Any]:
         """The token, time, arm and reward of each of these decisions that exists."""

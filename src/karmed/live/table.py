@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from karmed.checks import Interval, shown
+from karmed.checks import PROBABILITY, shown
 from karmed.compiler import cpu
 from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells
@@ -25,7 +25,6 @@ from karmed.live.stepper import ARMS, CHOICES, FAULT, HEADER, KEY, REWARDS, Step
 from karmed.notation import spelling
 from karmed.policies.base import Columns, Policy
 
-PROBABILITIES = Interval(1e-100, 1.0, "a number in (0, 1]")
 SHOWN_ROWS = 50
 
 _tables: "weakref.WeakSet[Table]" = weakref.WeakSet()
@@ -78,7 +77,7 @@ class Table:
             reward = checked_reward(arm, reward, self._rewards)
         chance = math.nan
         if probability is not None:
-            chance = checked_reward(arm, probability, PROBABILITIES, "probability")
+            chance = checked_reward(arm, probability, PROBABILITY, "probability")
         if self._may_tear:
             self.update_many([arm], [reward], None if probability is None else [chance])
             return
@@ -104,7 +103,7 @@ class Table:
             earned = checked_column("reward", rewards, self._arms, places, self._rewards)
             if probabilities is not None:
                 chances = checked_column(
-                    "probability", probabilities, self._arms, places, PROBABILITIES
+                    "probability", probabilities, self._arms, places, PROBABILITY
                 )
             self._call("update_many", places, earned, chances)
 
@@ -180,7 +179,7 @@ class Table:
         self._learner = learner = self._make_learner(capacity)
         self._mirror = mirror(Stepper(learner))
         self._kernels: dict[str, cpu.Kernel] = {}
-        self._fields = list(state.columns)
+        self._fields, self._shared = list(state.columns), list(state.shared)
         self._first_row = HEADER + learner.pulled_row + learner.fields
         self._memory = np.zeros(HEADER + learner.size)
         self._memory[KEY], self._memory[CHOICES] = key, choices
@@ -200,15 +199,19 @@ class Table:
         return self._memory[self._first_row : self._first_row + k * width].reshape(k, width)
 
     def _state(self, copy: bool = False) -> State:
-        rows, names = self._rows(), (name for name, _ in named(self._policy.shared))
+        rows, start = self._rows(), HEADER + ROWS
         columns: Columns = dict(zip(self._fields, (rows.copy() if copy else rows).T, strict=True))
-        shared = dict(zip(names, map(float, self._memory[HEADER + ROWS :]), strict=False))
+        shared = dict(
+            zip(self._shared, self._memory[start : start + len(self._shared)].tolist(), strict=True)
+        )
         return State(int(self._memory[REWARDS]), shared, columns)
 
     def _by_arm(self, field: str) -> dict[Label, float]:
         with self._lock:
-            column = self._rows()[:, self._fields.index(field)]
-            return dict(zip(self._arms.labels, column.tolist(), strict=True))
+            return dict(zip(self._arms.labels, self._column(field).tolist(), strict=True))
+
+    def _column(self, field: str) -> Cells:
+        return self._rows()[:, self._fields.index(field)]
 
     def _kernel(self, method: str, *example: Any) -> cpu.Kernel:
         if method not in self._kernels:

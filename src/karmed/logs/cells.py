@@ -127,3 +127,9 @@ def has_marks(column: Any) -> bool:
     """Whether any cell has a point or a comma. A look at the bytes is quicker than a pattern."""
     text = column.buffers()[2].to_pybytes() if column.buffers()[2] else b""
     return b"." in text or b"," in text
+
+
+def are(column: Any, text: str) -> Any:
+    """Which cells hold this text, spaces aside. A null holds none."""
+    cells = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    return pc.equal(cells, text).to_numpy(zero_copy_only=False)

@@ -42,13 +42,14 @@ def _candidates(cells: Sequence[Any], role: str, given: str | None) -> list[int]
 
 
 def find_header(rows: Iterable[tuple[T, Sequence[Any]]], wanted: Wanted) -> tuple[T, Sequence[Any]]:
-    """The first row that names the most roles. Where none names any, the first widest."""
-
-    def merit(row: tuple[T, Sequence[Any]]) -> tuple[int, int]:
-        found = sum(bool(_candidates(row[1], role, wanted[role])) for role in NAMES)
-        return found, sum(map(bool, row[1])) if found < 2 else 0
-
-    best = max(rows, key=merit, default=None)
+    """The first row that names the arm and the reward, or else the likeliest, for the error."""
+    best, most = None, (-1, 0)
+    for row in rows:
+        roles = {role for role in NAMES if _candidates(row[1], role, wanted[role])}
+        if {"arm", "reward"} <= roles:
+            return row
+        if (merit := (len(roles), sum(map(bool, row[1])))) > most:
+            best, most = row, merit
     if best is None or not any(best[1]):
         raise InputError("it is empty")
     return best

@@ -1,12 +1,9 @@
 """`read_log`: from a source's cells to a checked log. No row with anything in it is dropped."""
 
-import functools
 import os
-import re
-import unicodedata
 import zlib
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,18 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from karmed.checks import FINITE, InputError, Interval, shown
+from karmed.checks import FINITE, PROBABILITY, InputError, Interval, shown
 from karmed.compiler.primitives import Cells
-from karmed.live.arms import Label, checked_label
-from karmed.live.table import PROBABILITIES
 from karmed.logs import cells
+from karmed.logs.labels import EMPTY, Labels
 from karmed.logs.log import Chunk, Log, Spool
 from karmed.logs.sources import Source, opened
 from karmed.progress import progress_bar
 
 ALLOWED = {
     "reward": FINITE._replace(words="a finite number, or true or false (write 0 for no click)"),
-    "propensity": PROBABILITIES,
+    "propensity": PROBABILITY,
     "trials": Interval(0.0, 1e15, "a count"),
     "time": FINITE._replace(words="a date and time, written as in the other rows, or a number"),
 }
@@ -96,12 +92,11 @@ class Reader:
     def __init__(self, source: Source, day_first: bool | None, decimal: str | None) -> None:
         self.source, self.spool = source, Spool()
         self.decimals: dict[str, str | None] = dict.fromkeys(ALLOWED, decimal)
-        self.places: dict[Label, int] = {}
+        self.labels, self.last_arm = Labels(source), EMPTY
         self.left_out: Counter[str] = Counter()
         self.clocks: set[bool] = set()
         self.orders = {True, False} if day_first is None else {day_first}
         self.doubt = ""
-        self.last_label: Label = None
 
     def chunks(self) -> Iterator[dict[str, Any]]:
         """Checked batches, each converted on another thread while the next is parsed."""
@@ -118,20 +113,28 @@ class Reader:
     def convert(self, batch: dict[str, Any], start: int) -> Chunk:
         batch = {role: cells.plain(column) for role, column in batch.items()}
         rows = np.arange(start, start + len(batch["arm"]))
-        arms, labels = self.arms(batch["arm"])
-        keep = self.counted(
-            batch, np.array([label is None for label in labels])[arms] if None in labels else None
-        )
-        if keep is not None:
-            batch, rows = {role: column.filter(keep) for role, column in batch.items()}, rows[keep]
-            arms, labels = self.arms(batch["arm"])
+
+        def drop(mask: Any) -> None:
+            nonlocal batch, rows
+            batch, rows = (
+                {role: column.filter(~mask) for role, column in batch.items()},
+                rows[~mask],
+            )
+
+        for status in LEFT_OUT if "status" in batch else ():
+            drop(mask := cells.are(batch["status"], status))
+            self.left_out[status] += int(mask.sum())
+        arms = self.labels.of(batch["arm"])
+        if (no_arm := arms == EMPTY).any():
+            is_blank = np.all([cells.are(column, "") for column in batch.values()], axis=0)
+            if (wrong := no_arm & ~is_blank).any():
+                self.refuse("arm", batch, rows, wrong, "the name of an arm")
+            drop(no_arm)
+            arms = arms[~no_arm]
         if not len(rows):
             return {}
-        if None in labels:
-            self.refuse("arm", batch, rows, arms == labels.index(None), "the name of an arm")
-        places = [self.places.setdefault(label, len(self.places)) for label in labels]
-        self.last_label = labels[arms[-1]]
-        chunk: Chunk = {"arm": np.array(places, np.int32).take(arms)}
+        chunk: Chunk = {"arm": arms}
+        self.last_arm = arms[-1]
         for role in ALLOWED.keys() & batch.keys():
             read = self.times if role == "time" else self.numbers
             for name, values in read(role, batch, rows).items():
@@ -147,40 +150,6 @@ class Reader:
                 )
             chunk["reward"] = successes / np.maximum(trials, 1e-300)
         return chunk
-
-    def arms(self, column: Any) -> tuple[Any, list[Label]]:
-        """Each row's place in a list of labels. An empty cell's label is None."""
-        encoded = column.dictionary_encode(null_encoding="encode")
-        return encoded.indices.to_numpy(), list(map(self.label, encoded.dictionary.to_pylist()))
-
-    @functools.cached_property
-    def label(self) -> Any:
-        @functools.cache
-        def label(cell: Any) -> Label:
-            if cell is None or cell != cell:
-                return None
-            if not self.source.is_text:
-                return checked_label(self.source.labels[cell] if self.source.labels else cell)
-            text = re.sub(
-                r"^\s+\"(.*)\"\s*$|^'([-=+@].*)", r"\1\2", cell
-            )  # Quotes that are not part of it.
-            return unicodedata.normalize("NFC", text.strip().replace("\xa0", " ")) or None
-
-        return label
-
-    def counted(self, batch: dict[str, Any], no_arm: Any) -> Any:
-        """Which rows are neither empty nor an experiment's unsettled ones; None for all."""
-        masks = []
-        if no_arm is not None:
-            for column in batch.values():
-                text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-                no_arm &= pc.fill_null(pc.equal(text, ""), True).to_numpy(zero_copy_only=False)
-            masks.append(no_arm)
-        for status in LEFT_OUT if "status" in batch else ():
-            matches = pc.equal(pc.utf8_trim_whitespace(batch["status"]), status)
-            masks.append(pc.fill_null(matches, False).to_numpy(zero_copy_only=False))
-            self.left_out[status] += int(masks[-1].sum())
-        return ~np.any(masks, axis=0) if masks else None
 
     def decimal(self, role: str, batch: dict[str, Any], rows: Any) -> str | None:
         """The column's decimal mark, which the first batch with any mark in it settles."""
@@ -258,15 +227,11 @@ class Reader:
                 f"{self.doubt}, and no date shows whether the day or the month comes first; pass "
                 "day_first=True or False (--day-first or --month-first)"
             )
-        is_total = str(self.last_label).casefold() in ("total", "totals", "grand total", "sum")
-        if (
-            is_total
-            and self.source.is_text
-            and self.places[self.last_label] == len(self.places) - 1
-        ):
-            raise InputError(f"the last row, {self.last_label!r}, looks like a total; remove it")
-        if self.source.is_text:
-            notes += _lookalikes(self.places)
+        arms = list(self.labels.places)
+        is_total = str(arms[-1]).casefold() in ("total", "totals", "grand total", "sum")
+        if is_total and self.source.is_text and self.last_arm == len(arms) - 1:
+            raise InputError(f"the last row, {arms[-1]!r}, looks like a total; remove it")
+        notes += self.labels.lookalikes()
         spool, columns = self.spool, {r: x for r, x in self.source.columns.items() if r != "status"}
         if self.doubt and self.orders == {True}:
             spool = Spool()
@@ -274,16 +239,4 @@ class Reader:
                 spool.append({**chunk, "time": chunk.get("time, day first", chunk["time"])})
         spool.names = list(columns)
         spool = spool.in_time_order() if "time" in columns else spool
-        return Log(list(self.places), spool, columns, True in self.clocks, notes)
-
-
-def _lookalikes(labels: Iterable[str]) -> list[str]:
-    """Headlines do get tested with and without capitals, so these stay apart, with a note."""
-    first: dict[str, str] = {}
-    for label in labels:
-        twin = first.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if twin != label:
-            return [
-                f"{shown(twin)} and {shown(label)} count as two arms; if they are one, respell one."
-            ]
-    return []
+        return Log(arms, spool, columns, True in self.clocks, notes)
