@@ -76,6 +76,13 @@ def gains(v: Six) -> Six:
     return (*first, v[3] / (v[3] + 1), v[4] / (v[4] + 1), v[5] / (v[5] + 1))
 
 
+def spread_evidence(gain: Six, square: float) -> Six:
+    """Twice the normal log likelihood of a squared error, z²g + ln(1 − g), by a short series."""
+    squared = times(gain, gain)
+    penalty = times(squared, plus(plus(ZEROS, ONES, 0.5), squared, 1.5))
+    return plus(plus(ZEROS, gain, square - 1.0), penalty, -1.0)
+
+
 def exps(a: Six) -> Six:
     return _exp(a[0]), _exp(a[1]), _exp(a[2]), _exp(a[3]), _exp(a[4]), _exp(a[5])
 
@@ -93,14 +100,18 @@ UNTRIED = Track(0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, ZEROS, ONES)
 
 
 class Tracker(Spec):
-    """The rules, and their constants, which `benchmarks/tune_auto.py` chose."""
+    """The rules, and their constants, which `benchmarks/tune_auto.py` searches for."""
 
-    doubt: float = 0.6
+    doubt: float = 0.9
     """The prior weight of each rate of drift, over that of the next slower one."""
     openness: float = 0.23
     """At step t, this over t + 10 of the weights goes back to the prior."""
-    credulity: float = 0.65
+    credulity: float = 0.5
     """The log weight that a rate loses for each unit of squared error."""
+    alertness: float = 1.0
+    """The weight of the evidence from the size of an error."""
+    outrage: float = 12.0
+    """The most that one squared error can count, in units of the noise."""
     threshold: float = 3.4
     """The evidence that raises an alarm, beyond ln of the steps between jumps so far."""
     contagion: float = 0.42
@@ -148,20 +159,22 @@ class Tracker(Spec):
         jump = smaller((recent - arm.value) ** 2 * precision + 1.0, 100.0)
         shaken = world.shaken + where(jumped, self.contagion * jump, 0.0)
 
-        # Squared errors, not likelihoods, weigh the rates: their differences are linear in the
-        # reward, so clicks and heavy tails do not pass for drift.
+        grown = plus(plus(arm.variances, DRIFTS, t - arm.stamp), ONES, world.shaken - arm.shaken)
+        variances = gains(grown)
+
+        # A rate gains by predicting the reward and by predicting its spread. The first part is
+        # linear in the reward and the second is clipped, so that rare clicks and heavy tails do
+        # not pass for drift.
         losses = plus(times(errors, errors), ONES, -error * error)
-        weights = times(
-            world.weights,
-            exps(plus(ZEROS, losses, where(is_new, 0.0, -self.credulity * precision))),
-        )
+        surprise = smaller(square * inflation * inflation * precision, self.outrage)
+        evidence = plus(ZEROS, spread_evidence(variances, surprise), 0.5 * self.alertness)
+        evidence = plus(evidence, losses, -self.credulity * precision)
+        weights = times(world.weights, exps(plus(ZEROS, evidence, where(is_new, 0.0, 1.0))))
         back = self.openness / (t + 10.0)
         weights = plus(
             plus(ZEROS, weights, (1.0 - back) / dot(weights, ONES)), self.prior.weights, back
         )
 
-        grown = plus(plus(arm.variances, DRIFTS, t - arm.stamp), ONES, world.shaken - arm.shaken)
-        variances = gains(grown)
         means = plus(arm.means, times(variances, errors), 1.0)
         if is_new | jumped:
             means, variances = plus(ZEROS, ONES, recent), plus(ZEROS, ONES, where(is_new, 1.0, 0.3))

@@ -41,6 +41,8 @@ def main() -> None:
         sys.exit(130)
     except (InputError, MissingExtraError, OSError, typer.TyperException) as error:
         message = getattr(error, "format_message", error.__str__)()
+        if isinstance(error, OSError) and error.filename:
+            message = f"cannot use {error.filename!r}: {error.strerror}"
         is_help = message.startswith("Usage:")
         print(message if is_help else f"karmed: {printable(message)}", file=sys.stderr)
         sys.exit(2)

@@ -15,14 +15,14 @@ FLOOR = 0.03
 
 
 class Optimism(Spec):
-    """The constants of the choice, which `benchmarks/tune_auto.py` chose."""
+    """The constants of the choice, which `benchmarks/tune_auto.py` searches for."""
 
-    boldness: float = 0.8
+    boldness: float = 0.77
     """The bonus, in standard errors, is the root of this times ln(1 + horizon·variance)."""
     reach: float = 0.28
     """On still arms the horizon is this times (t + `head_start`)."""
     head_start: float = 140.0
-    haste: float = 0.12
+    haste: float = 0.13
     """How much the root of the drift shortens the horizon."""
     skew: float = 0.47
     """The weight of the bonus for rewards that are rare and large."""
@@ -30,7 +30,7 @@ class Optimism(Spec):
     """The prior's variance, over the variance of the arms' values."""
     jitter: float = 0.55
     """The half-width of a priority, in standard errors of the arm's value."""
-    restlessness: float = 1.9
+    restlessness: float = 1.4
     """The weight of the variance that an arm has gained since it was last played."""
     upheaval: float = 1.5
     """How much each jump shortens the horizon."""
