@@ -117,6 +117,7 @@ def test_totals():
         ("", "it is empty"),
         ("arm,reward\n\n", "no rows of data"),
         ("arm,action,reward\na,b,1", "'arm' and 'action' could each be the arm; name one"),
+        ("date,time,arm,reward\n2027-01-02,09:00,a,1", "'date' and 'time' could each be the time"),
         ("name,score\na,1", "name one of 'name', 'score' with arm="),
         ("title\narm,reward\na,1\n \n\nb,oops", "row 6, column 'reward', has 'oops'"),
         ("arm,reward\na,1\nb,", "row 3, column 'reward', is empty"),

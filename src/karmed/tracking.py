@@ -112,8 +112,9 @@ class Tracker(Spec):
     """The weight of the evidence from the size of an error."""
     outrage: float = 12.0
     """The most that one squared error can count, in units of the noise."""
-    threshold: float = 3.4
-    """The evidence that raises an alarm, beyond ln of the steps between jumps so far."""
+    threshold: float = 0.5
+    wariness: float = 1.4
+    """An alarm takes `threshold`, and this times ln of the steps between jumps so far."""
     contagion: float = 0.42
     """The part of a jump's square that is added to every other arm's variance."""
     borrowed: float = 23.0
@@ -154,7 +155,9 @@ class Tracker(Spec):
         # Page's cumulative sums. Errors are clipped, so that no single reward raises an alarm.
         z = smaller(larger(error * sqrt(precision), -2.0), 2.0)
         rise, fall = larger(arm.rise + z - 0.5, 0.0), larger(arm.fall - z - 0.5, 0.0)
-        jumped = larger(rise, fall) > self.threshold + log((t + 100.0) / (1.0 + world.jumps))
+        jumped = larger(rise, fall) > self.threshold + self.wariness * log(
+            (t + 100.0) / (1.0 + world.jumps)
+        )
         recent = where(is_new, reward, arm.recent + 0.25 * (reward - arm.recent))
         jump = smaller((recent - arm.value) ** 2 * precision + 1.0, 100.0)
         shaken = world.shaken + where(jumped, self.contagion * jump, 0.0)
@@ -176,8 +179,12 @@ class Tracker(Spec):
         )
 
         means = plus(arm.means, times(variances, errors), 1.0)
+        unsure = 0.3 + self.contagion * jump  # The alarm may be false, so the arm is tried again.
         if is_new | jumped:
-            means, variances = plus(ZEROS, ONES, recent), plus(ZEROS, ONES, where(is_new, 1.0, 0.3))
+            means, variances = (
+                plus(ZEROS, ONES, recent),
+                plus(ZEROS, ONES, where(is_new, 1.0, unsure)),
+            )
             rise = fall = 0.0
         offsets = plus(means, ONES, -means[0])
         offset = dot(weights, offsets)

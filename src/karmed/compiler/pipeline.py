@@ -92,7 +92,9 @@ class Pipeline(compiler.Compiler):  # type: ignore[misc]
                 raise
             raise cannot_compile(function, str(error)) from None
         returns = result.signature.return_type
-        if not is_ours(function) and isinstance(returns, types.NoneType | types.Optional):
+        takes_arrays = any(isinstance(kind, types.Array) for kind in result.signature.args)
+        gives_nothing = isinstance(returns, types.NoneType | types.Optional) and not takes_arrays
+        if gives_nothing and not is_ours(function):
             raise cannot_compile(function, "It must return a number, or a state, on every path.")
         return result
 

@@ -34,6 +34,7 @@ MOST_IN_A_BATCH = 1_000_000
 
 _experiments: "weakref.WeakSet[Experiment]" = weakref.WeakSet()
 _forking: list["Experiment"] = []
+_fork_lock = threading.Lock()
 
 
 class Decision(NamedTuple):
@@ -269,6 +270,7 @@ def _reward_events(journal: Journal, keys: list[Any], rewards: list[Any]) -> lis
 
 def _before_fork() -> None:
     """A connection must not cross a fork: a child that inherits SQLite's can lose its writes."""
+    _fork_lock.acquire()
     _forking[:] = _experiments
     for experiment in _forking:
         experiment._lock.acquire()
@@ -278,11 +280,13 @@ def _before_fork() -> None:
 def _after_fork() -> None:
     while _forking:
         _forking.pop()._lock.release()
+    _fork_lock.release()
 
 
 def _in_child() -> None:
     while _forking:
         _forking.pop()._lock = threading.RLock()
+    _fork_lock.release()
 
 
 if hasattr(os, "register_at_fork"):

@@ -21,13 +21,15 @@ class Journal:
     def __init__(self, store: Store, experiment: int, definition: Definition) -> None:
         self.store, self.experiment, self.definition = store, experiment, definition
         self._snapshot_seq = self._settled_at = self._policy_seq = 0
-        self._is_alone, self.now = True, 0.0
+        self._is_alone = self._is_torn = True
+        self.now = 0.0
         """The store's clock at the latest read. It never runs backward past a logged time."""
-        self._load()
         self.read()
 
     def read(self) -> Ledger:
         """Catch up with the log."""
+        if self._is_torn:
+            self._load()
         while True:
             now, events = self.store.tail(self.experiment, self.ledger.seq)
             changes = [e[0] for e in events if e[-1] and e[-1].startswith(POLICY_CHANGE)]
@@ -78,7 +80,7 @@ class Journal:
         if self.ledger.first_open(self.now) - self._snapshot_seq > PAGE // 4:
             with self.writing() as events:
                 events.append(Event(self.ledger.seq + 1, self.now))
-            self.ledger.settle()
+            self._take([], settle=True)
             with self.writing():
                 pass
 
@@ -107,14 +109,13 @@ class Journal:
         self.ledger = Ledger.resumed(self.definition, self.store.snapshot(self.experiment))
         self.chooser = Chooser(self.ledger)
         self._snapshot_seq = self._settled_at = self._policy_seq = self.ledger.seq
+        self._is_torn = False
 
-    def _take(self, events: Sequence[Any]) -> None:
+    def _take(self, events: Sequence[Any], settle: bool = False) -> None:
         ledger = self.ledger
-        try:
-            ledger.take(events)
-            if ledger.seq - self._settled_at > SETTLE_EVERY + ledger.pending // 100:
-                ledger.settle()
-                self._settled_at = ledger.seq
-        except BaseException:  # Ctrl-C, say, half-way through an event.
-            self._load()
-            raise
+        self._is_torn = True  # Until the end, in case of Ctrl-C half-way through an event.
+        ledger.take(events)
+        if settle or ledger.seq - self._settled_at > SETTLE_EVERY + ledger.pending // 100:
+            ledger.settle()
+            self._settled_at = ledger.seq
+        self._is_torn = False

@@ -21,7 +21,7 @@ NAMES = {
         "revenue outcome success successes",
     ),
     "propensity": ("propensity probability", "propensity_score pscore prob action_probability"),
-    "time": ("time timestamp", "datetime date_time date created_at ts"),
+    "time": ("time timestamp date", "datetime date_time created_at ts"),
     "trials": ("", ""),
 }
 TOTALS = {"impressions", "trials", "visitors"}

@@ -12,13 +12,16 @@ from karmed.spec import Spec
 from karmed.tracking import TINY, UNTRIED, Track, Tracker, World
 
 FLOOR = 0.03
+STRETCH = 0.75
 
 
 class Optimism(Spec):
     """The constants of the choice, which `benchmarks/tune_auto.py` searches for."""
 
-    boldness: float = 0.77
+    boldness: float = 0.7
     """The bonus, in standard errors, is the root of this times ln(1 + horizon·variance)."""
+    patience: float = 3.0
+    """What is added to boldness once that log passes 5: a long run cannot afford a mistake."""
     reach: float = 0.28
     """On still arms the horizon is this times (t + `head_start`)."""
     head_start: float = 140.0
@@ -28,8 +31,8 @@ class Optimism(Spec):
     """The weight of the bonus for rewards that are rare and large."""
     variety: float = 0.52
     """The prior's variance, over the variance of the arms' values."""
-    jitter: float = 0.55
-    """The half-width of a priority, in standard errors of the arm's value."""
+    jitter: float = 0.24
+    """The scale of a priority's jitter, in standard errors of the arm's value."""
     restlessness: float = 1.4
     """The weight of the variance that an arm has gained since it was last played."""
     upheaval: float = 1.5
@@ -112,16 +115,19 @@ class Auto(Policy[Track]):
         return smaller(self.epsilon + FLOOR / sqrt(now.t), 1.0)
 
     def priority(self, arm: Track, now: Now, draw: int) -> float:
-        centre, reach = self.triangle(arm, now)
-        return centre + reach * (uniform(draw) - uniform(wrap(draw << 32)))
+        """The jitter is a triangular number, stretched so that any contender keeps a chance."""
+        centre, scale = self.outlook(arm, now)
+        triangular = uniform(draw) - uniform(wrap(draw << 32))
+        return centre + scale * triangular / (1.0 - STRETCH * abs(triangular))
 
     def below(self, arm: Track, now: Now, x: float) -> float:
-        centre, reach = self.triangle(arm, now)
-        tail = 0.5 * max(1.0 - abs(x - centre) / reach, 0.0) ** 2
+        centre, scale = self.outlook(arm, now)
+        distance = abs(x - centre)
+        tail = 0.5 * max(1.0 - distance / (scale + STRETCH * distance), 0.0) ** 2
         return tail if x < centre else 1.0 - tail
 
-    def triangle(self, arm: Track, now: Now) -> tuple[float, float]:
-        """The centre and half-width of an arm's priority, measured from the first reward."""
+    def outlook(self, arm: Track, now: Now) -> tuple[float, float]:
+        """The centre and scale of an arm's priority, measured from the first reward."""
         view, world, tune = now.shared, now.shared.world, self.optimism
         noise, staleness = self.tracker.noise(arm, world), self.tracker.staleness(arm, world, now.t)
 
@@ -131,7 +137,8 @@ class Auto(Policy[Track]):
         value = view.mean + kept * (arm.value - world.origin - view.mean)
         variance = kept * arm.variance + tune.restlessness * staleness
 
-        depth, error = tune.boldness * log(1.0 + view.horizon * variance), sqrt(noise * variance)
+        stakes, error = log(1.0 + view.horizon * variance), sqrt(noise * variance)
+        depth = tune.boldness * stakes + tune.patience * larger(stakes - 5.0, 0.0)
         bonus = error * sqrt(depth) + tune.skew * larger(world.third, 0.0) * depth * variance
 
         # No arm is likely to average more than the highest reward yet seen.
@@ -139,7 +146,7 @@ class Auto(Policy[Track]):
         squeeze = room / (room + tune.caution * bonus)
         centre, reach = value + squeeze * bonus, squeeze * tune.jitter * error
         return where(arm.count == 0, view.opening, centre), where(
-            arm.count == 0, 3.0 * view.width, reach
+            arm.count == 0, 1.5 * view.width, reach
         )
 
     def explain(self, arm: Track, now: Now) -> dict[str, float]:
