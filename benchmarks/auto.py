@@ -29,7 +29,7 @@ class Unspread(ka.Auto):
 
 def main():
     print(
-        "\n| Problem | Target | `Auto()` | Unspread | `Auto(epsilon=0.01)` |\n|---|--:|--:|--:|--:|"
+        "\n| Problem | Aim | `Auto()` | Unspread | `Auto(epsilon=0.01)` |\n|---|--:|--:|--:|--:|"
     )
     for case, target in TARGETS.items():
         policies = [ka.Auto(), Unspread(), ka.Auto(epsilon=0.01)]
