@@ -28,9 +28,7 @@ class Unspread(ka.Auto):
 
 
 def main():
-    print(
-        "\n| Problem | Aim | `Auto()` | Unspread | `Auto(epsilon=0.01)` |\n|---|--:|--:|--:|--:|"
-    )
+    print("\n| Problem | Aim | `Auto()` | Unspread | `Auto(epsilon=0.01)` |\n|---|--:|--:|--:|--:|")
     for case, target in TARGETS.items():
         policies = [ka.Auto(), Unspread(), ka.Auto(epsilon=0.01)]
         table = case.regret(policies, max(1e7, 1500 * case.steps), 1000)
