@@ -136,8 +136,9 @@ def _study(
     result = simulate(policies, problem, steps, runs, seed)
     figure, (ax,) = panels(1)
     draw_sweeps(ax, _late_rewards(result, skipped) if skipped else result.summary, sweeps, "reward")
-    ticks = sorted({setting for settings in sweeps.values() for setting in settings.values()})
-    ticks = ticks[:: 1 + len(ticks) // 13]
+    every = [power for _, powers in families.values() for power in powers]
+    stride = 1 + (max(every) - min(every)) // 12
+    ticks = [2.0**power for power in range(min(every), max(every) + 1, stride)]
     ax.set_xticks(ticks, [str(Fraction(tick)) for tick in ticks])
     ax.minorticks_off()
     span = f"last {steps - skipped:,}" if skipped else f"first {steps:,}"
