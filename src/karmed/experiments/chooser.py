@@ -65,13 +65,9 @@ class Chooser:
         missing = np.isnan(rewards)
         if isnan(default):
             agent.feed(places, rewards, chances)
-            agent.feed(
-                places[missing],
-                agent.expected(self._ledger.default)[places[missing]],
-                chances[missing],
-            )
+            agent.feed(places[missing], agent.expected(default)[places[missing]], chances[missing])
             return
-        expected = agent.expected(self._ledger.default)
+        expected = agent.expected(default)
         if missing.all():
             agent.feed(places, expected[places], chances)
             return
