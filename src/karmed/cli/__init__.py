@@ -1,5 +1,7 @@
 """The `karmed` command. Commands import what is heavy only when they run."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -35,6 +37,9 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
 
 def main() -> None:
     """Run a command. Bad input ends it with one line on standard error, and status 2."""
+    # Searching the objects of Numba and pandas for garbage would take a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(prog_name="karmed", standalone_mode=False))
     except typer.Abort:

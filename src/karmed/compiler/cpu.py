@@ -9,6 +9,8 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numba.extending
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from karmed.compiler.mirror import Mirror, shape
 from karmed.compiler.pipeline import Pipeline
@@ -24,6 +26,14 @@ THREADS: int = numba.config.NUMBA_NUM_THREADS
 # Rules allocate nothing, so they need no reference counts, which would stop vectorisation.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INLINED = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "pipeline_class": Pipeline}
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all that it can compile, which takes 0.3 s."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
 
 _target = Target(
     numba.extending,
@@ -43,7 +53,7 @@ def kernel(value: Mirror, method: str, example: tuple[Any, ...], *, nogil: bool 
         if name not in _entries:
             entry = numba.njit(_target.entry(name, _entry, value, method), nogil=nogil, **OPTIONS)
             with contextlib.suppress(RuntimeError):  # No folder is writable: do without a cache.
-                entry.enable_caching()
+                entry._cache = _Cache(entry.py_func)
             _entries[name] = entry.compile((numba.float64[::1], arguments))
     return functools.partial(_entries[name], pack(value))
 
