@@ -42,12 +42,13 @@ def _from_bits(typing: Any, bits: Any) -> Any:
     return _emit(f64(u64), lambda builder, bits: builder.bitcast(bits, DOUBLE))
 
 
-def _call(name: str, count: int) -> Any:
+def _call(name: str, count: int, *flags: str) -> Any:
     """An intrinsic that is one of LLVM's own, of so many floats."""
 
     def build(builder: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(DOUBLE, [DOUBLE] * count)
-        return builder.call(builder.module.declare_intrinsic(name, [DOUBLE], kind), arguments)
+        function = builder.module.declare_intrinsic(name, [DOUBLE], kind)
+        return builder.call(function, arguments, fastmath=flags)
 
     return _emit(f64(*[f64] * count), build)
 
@@ -67,6 +68,11 @@ def _add_unordered(typing: Any, total: Any, x: Any) -> Any:
     return _emit(f64(f64, f64), lambda builder, a, b: builder.fadd(a, b, flags=["reassoc"]))
 
 
+@_lowers(primitives.larger_unordered)
+def _larger_unordered(typing: Any, top: Any, x: Any) -> Any:
+    return _call("llvm.maxnum", 2, "nnan", "nsz")
+
+
 def _pointer(context: Any, builder: Any, kind: Any, memory: Any, at: Any) -> Any:
     if isinstance(kind, types.Array):
         memory = context.make_array(kind)(context, builder, memory).data
@@ -84,6 +90,15 @@ def _cells(typing: Any, memory: Any, start: Any) -> Any:
         return _pointer(context, builder, memory, *arguments)
 
     return types.CPointer(f64)(memory, i64), lower
+
+
+@_lowers(primitives.apart)
+def _apart(typing: Any, memory: Any) -> Any:
+    def build(builder: Any, pointer: Any) -> Any:
+        kind = ir.FunctionType(pointer.type, [pointer.type])
+        return builder.asm(kind, "", "=r,0", [pointer], side_effect=False)
+
+    return _emit(memory(memory), build)
 
 
 @_lowers(primitives.words)

@@ -50,9 +50,23 @@ def add_unordered(total: float, x: float) -> float:
     return total + x
 
 
+def larger_unordered(top: float, x: float) -> float:
+    """The same for a maximum. Neither number may be NaN."""
+    return max(top, x)
+
+
 def cells(memory: Cells, start: int) -> Cells:
     """The memory from `start` on. Compiled, it is a bare pointer with no index checks."""
     return memory[start:]
+
+
+def apart(memory: Cells) -> Cells:
+    """The same memory, with its origin hidden from LLVM.
+
+    A loop that strides through two parts of one array at different rates is never vectorised.
+    One over two arrays is, behind a check that they do not overlap.
+    """
+    return memory
 
 
 def words(memory: Cells) -> Any:

@@ -11,23 +11,28 @@ from karmed.engine.highest import Highest
 from karmed.engine.indexed import Indexed
 from karmed.engine.learner import Learner
 from karmed.engine.proportional import Proportional
+from karmed.engine.solitary import Solitary
 from karmed.engine.tracked import Tracked
 from karmed.policies.base import Policy
 
-INDEX_FROM = 128
+MANY_ARMS = 128
 """With this many arms, a tree over the priorities is faster than a scan of them."""
 
 
 def can_index(policy: Policy[Any], k: int) -> bool:
     """Whether one lane with an index is the fastest way to run this policy."""
-    return policy.local and not (policy.softmax or policy.ages) and k >= INDEX_FROM
+    return policy.local and not (policy.softmax or policy.ages) and k >= MANY_ARMS
 
 
 def learner_for(policy: Policy[Any], capacity: int, lanes: int = 1) -> Learner:
     """The learner for a policy with up to `capacity` arms."""
+    kind: type[Learner]
     if policy.softmax:
-        return Proportional(policy, capacity, Fixed(lanes))
-    kind = Tracked if policy.local and not policy.ages else Highest
-    if lanes == 1 and can_index(policy, capacity):
+        kind = Proportional
+    elif lanes == 1 and can_index(policy, capacity):
         kind = Indexed
+    elif policy.local and not policy.ages:
+        kind = Tracked
+    else:
+        kind = Highest if lanes > 1 else Solitary
     return kind(policy, capacity, Fixed(lanes))

@@ -115,7 +115,7 @@ class Learner(Spec):
 
     def choose(self, memory: Cells, turn: Turn) -> bool:
         """Choose an arm in every lane."""
-        return self.prioritise(memory, turn) & self.pick(memory, turn, turn.k)
+        return self.prioritise(memory, turn) and self.pick(memory, turn, turn.k)
 
     def pick(self, memory: Cells, turn: Turn, n: int) -> bool:
         """Choose one of the first n rows of priorities in every lane."""
@@ -135,13 +135,18 @@ class Learner(Spec):
 
     def prioritise(self, memory: Cells, turn: Turn) -> bool:
         """Fill in every arm's priority."""
-        sound = True
-        for arm in range(turn.k):
-            sound &= self.prioritise_arm(memory, turn, arm, arm)
+        sound = self.prioritise_once(memory, turn)
         if self.policy.random and not sound:
             sound = True
             for arm in range(turn.k):
                 sound &= self.redraw(memory, turn, arm, arm)
+        return sound
+
+    def prioritise_once(self, memory: Cells, turn: Turn) -> bool:
+        """The same, from each arm's first draw, which may be rejected."""
+        sound = True
+        for arm in range(turn.k):
+            sound &= self.prioritise_arm(memory, turn, arm, arm)
         return sound
 
     def prioritise_some(self, memory: Cells, turn: Turn, arms: Any) -> bool:

@@ -1,12 +1,14 @@
 """A study's results as tables."""
 
 import functools
-from os import PathLike
+import html
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from karmed.compiler.primitives import Cells
+from karmed.files import PathLike
 from karmed.simulation.runner import MEASURES
 from karmed.simulation.study import GROUPS, Study
 from karmed.simulation.sums import Sums
@@ -30,14 +32,15 @@ class Result:
         has a standard error in `_se`. `gap` is the regret beyond the best policy's, and `gap_low`
         and `gap_high` bound its 95% interval, which is paired run for run.
         """
-        from scipy.special import stdtrit
+        from scipy.special import stdtrit  # It is slow to load, and figures do without it.
 
-        table = self._table(slice(-1, None), np.array([self.study.steps]))
-        best = self._sums[int(table["regret"].argmin())]
+        columns = self._columns(slice(-1, None), np.array([self.study.steps]))
+        best = self._sums[int(columns["regret"].argmin())]
         errors = np.array([sums.paired_error(best) for sums in self._sums])
         margin = stdtrit(max(min(self.study.runs, GROUPS) - 1, 1), 0.975) * errors
-        gap = table["regret"] - table["regret"].min()
-        return table.assign(gap=gap, gap_low=gap - margin, gap_high=gap + margin)
+        gap = columns["regret"] - columns["regret"].min()
+        columns |= {"gap": gap, "gap_low": gap - margin, "gap_high": gap + margin}
+        return pd.DataFrame({"policy": list(self.study.policies), **columns})
 
     @functools.cached_property
     def curves(self) -> pd.DataFrame:
@@ -48,13 +51,13 @@ class Result:
         """
         study = self.study
         ends = np.minimum(np.arange(1, study.points + 1) * study.bin, study.steps)
-        table = self._table(slice(-1), np.diff(ends, prepend=0))
-        table.insert(1, "step", np.tile(ends, len(self._sums)))
-        return table
+        labels, steps = pd.Index(study.policies).repeat(len(ends)), np.tile(ends, len(self._sums))
+        columns = self._columns(slice(-1), np.diff(ends, prepend=0))
+        return pd.DataFrame({"policy": labels, "step": steps, **columns})
 
     def plot(
         self,
-        path: str | PathLike[str] | None = None,
+        path: PathLike | None = None,
         *,
         measure: str | list[str] | None = None,
         kind: Literal["auto", "curves", "sweep"] = "auto",
@@ -86,17 +89,15 @@ class Result:
         )
 
     def _repr_html_(self) -> str:
-        import html
-
         table = self.summary.to_html(index=False, float_format="{:.4g}".format, border=0)
         return f"<p>{html.escape(self.caption)}</p>{table}"
 
-    def _table(self, rows: slice, widths: Any) -> pd.DataFrame:
+    def _columns(self, rows: slice, widths: Any) -> dict[str, Cells]:
         """The measures in these rows of the sums, where row n spans `widths[n]` steps."""
         scale = np.column_stack([widths, widths, np.ones(len(widths))])
         means = np.concatenate([sums.means[rows] / scale for sums in self._sums])
         errors = np.concatenate([sums.errors[rows] / scale for sums in self._sums])
-        columns: dict[str, Any] = {"policy": pd.Index(self.study.policies).repeat(len(widths))}
+        columns = {}
         for n, measure in enumerate(MEASURES):
             columns[measure], columns[f"{measure}_se"] = means[:, n], errors[:, n]
-        return pd.DataFrame(columns)
+        return columns

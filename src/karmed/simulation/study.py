@@ -16,7 +16,7 @@ import psutil
 from karmed.checks import InputError, unknown
 from karmed.compiler.mirror import mirror, shape
 from karmed.compiler.primitives import pack
-from karmed.engine import can_index, learner_for
+from karmed.engine import MANY_ARMS, can_index, learner_for
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.base import Problem
 from karmed.problems.switching import Either, Switching, checked_problem
@@ -25,7 +25,7 @@ from karmed.simulation.runner import Runner
 
 LANES = 64
 FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
-MOST_CELLS_FOR_LANES = 2**25
+CACHED_CELLS, MOST_CELLS_FOR_LANES = 2**19, 2**25
 GPU_RUNS, GPU_CELLS = 2**19, 2**27
 MOST_POINTS = 10_000
 MOST_POLICIES = 10_000
@@ -72,21 +72,29 @@ class Study:
         return -(-self.steps // self.bin)
 
     def runner(self, policy: Policy[Any], lanes: int | None = None) -> Runner:
-        """The loop that plays one policy, in as many lanes as is fastest."""
-        lanes = 1 if self.device == "cuda" else lanes
-        k, delay = self.problem.k, min(self.delay, self.steps)
-        form, packed, starts = self._packed_segments
-        every = self.problem.every if isinstance(self.problem, Switching) else self.steps
-        widest = LANES if learner_for(policy, k).fields <= 8 else LANES // 4  # To stay in cache.
-        runner = Runner(
-            learner_for(policy, k, lanes or widest),
-            *(form, packed, starts, every),
-            *(self.steps, self.bin, delay, key_of(self.seed)),
+        """The loop that plays one policy: by default, in as many lanes as is fastest."""
+        form, segments, starts = self._packed_segments
+        return Runner(
+            learner_for(policy, self.problem.k, lanes or self._lanes(policy)),
+            problem=form,
+            segments=segments,
+            starts=starts,
+            every=self.problem.every if isinstance(self.problem, Switching) else self.steps,
+            steps=self.steps,
+            bin=self.bin,
+            delay=min(self.delay, self.steps),
+            key=key_of(self.seed),
         )
-        too_big = runner.size + runner.learner.size > MOST_CELLS_FOR_LANES
-        if not lanes and (self.runs < FULL_ENOUGH * widest or can_index(policy, k) or too_big):
-            return self.runner(policy, 1)
-        return runner
+
+    def _lanes(self, policy: Policy[Any]) -> int:
+        k, single = self.problem.k, self.runner(policy, 1)
+        lanes = LANES if single.learner.fields <= 8 else LANES // 4  # To stay in cache.
+        cells = lanes * (single.size + single.learner.size)
+        if self.device == "cuda" or can_index(policy, k) or cells > MOST_CELLS_FOR_LANES:
+            return 1
+        if k >= MANY_ARMS and not policy.softmax:  # Then arms fill vectors as well as runs do.
+            return lanes if self.runs >= 2 * lanes and cells <= CACHED_CELLS else 1
+        return lanes if self.runs >= FULL_ENOUGH * lanes else 1
 
     @property
     def effort(self) -> int:
