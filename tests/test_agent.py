@@ -278,4 +278,6 @@ def test_how_an_agent_shows_itself():
     agent = ka.Agent(ka.Greedy(), ["<a>", "b"])
     agent.update("<a>", 2)
     assert repr(agent) == "<Agent Greedy(): arms ['<a>', 'b'], 1 reward, best '<a>' at 2>"
-    assert "<td>&lt;a&gt;</td><td>1</td><td>2</td><td>1</td>" in agent._repr_html_()
+    assert "<td>&lt;a&gt;</td><td>1</td><td>2</td><td>1</td>" in "".join(
+        agent._repr_html_().split()
+    )

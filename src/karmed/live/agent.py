@@ -11,7 +11,7 @@ from karmed.files import PathLike
 from karmed.live import saved
 from karmed.live.arms import Arms, Label, Places
 from karmed.live.state import State, adopted
-from karmed.live.stepper import CHOICES, FAULT, HEADER, KEY, Stepper
+from karmed.live.stepper import CHOICES, FAULT, HEADER, KEY
 from karmed.live.table import Table
 from karmed.policies.base import Policy, checked_policy
 from karmed.random import checked_seed, key_of
@@ -55,7 +55,7 @@ class Agent(Table):
         try:
             place = self._select((self._memory,))
             if place == FAULT:
-                raise self._fault()
+                raise self._stepper.fault(self._memory)
             return self._arms.labels[place]
         finally:
             self._lock.release()
@@ -113,12 +113,10 @@ class Agent(Table):
         import pandas as pd
 
         with self._lock:
-            learner, body = self._learner, self._memory[HEADER:]
-            now = learner.now(body, Stepper(learner).turn(self._memory), 0)
+            now = self._learner.now(self._memory[HEADER:], self._stepper.turn(self._memory), 0)
             states = (read(self._policy.untried, row, 0, 1) for row in self._rows())
             inferred = pd.DataFrame([self._policy.explain(state, now) for state in states])
-            columns = {name: list(x.values()) for name, x in self._shown_columns().items()}
-            return pd.DataFrame({"arm": self.arms, **columns}).join(inferred)
+            return pd.DataFrame({"arm": self.arms, **self._shown_columns()}).join(inferred)
 
     def save(self, path: PathLike) -> None:
         """Write the agent as JSON. The file is replaced whole or not at all."""
@@ -167,8 +165,8 @@ class Agent(Table):
             chances[:] = np.bincount(places, minlength=allowed[-1] + 1)[allowed] / SAMPLES
         return chances
 
-    def _shown_columns(self) -> dict[str, dict[Label, float]]:
-        return {**super()._shown_columns(), "probability": self.probabilities()}
+    def _shown_columns(self) -> dict[str, list[float]]:
+        return {**super()._shown_columns(), "probability": list(self.probabilities().values())}
 
     def _allocate(self, capacity: int, state: State, key: int, choices: int) -> None:
         super()._allocate(capacity, state, key, choices)

@@ -40,24 +40,27 @@ def listed(name: str, items: object) -> list[Any]:
     return convert() if convert else list(items)
 
 
+def _twice(label: Label) -> InputError:
+    return InputError(f"arm {shown(label)} is there twice; arms must be distinct")
+
+
 class Arms:
     """Labels in order, and each one's place."""
 
     def __init__(self, arms: int | Iterable[Label]) -> None:
-        self.labels: list[Label] = []
-        self.places: dict[Label, int] = {}
         if isinstance(arms, numbers.Real):
-            self._relabel(list(range(whole("arms", arms, 1, MOST_ARMS))))
-            return
-        for label in listed("arms", arms):
-            self.add(label)
-        if not self.labels:
+            arms = range(whole("arms", arms, 1, MOST_ARMS))
+        if not (labels := listed("arms", arms)):
             raise InputError("arms is empty; give a number of arms, or at least one label")
+        whole("the number of arms", len(labels), 1, MOST_ARMS)
+        self._relabel([x if type(x) in (str, int) else checked_label(x) for x in labels])
+        if len(self.places) < len(labels):
+            raise _twice(next(x for n, x in enumerate(self.labels) if self.places[x] != n))
 
     def add(self, label: Label) -> None:
         label = checked_label(label)
         if label in self.places:
-            raise InputError(f"arm {shown(label)} is there twice; arms must be distinct")
+            raise _twice(label)
         whole("the number of arms", len(self.labels) + 1, 1, MOST_ARMS)
         self.places[label] = len(self.labels)
         self.labels.append(label)
@@ -90,12 +93,12 @@ class Arms:
 
     def column(self, labels: Iterable[Label]) -> Places:
         """The place of each label in a column."""
-        if hasattr(labels, "__array__") and str(getattr(labels, "dtype", "")).lower().startswith(
-            ("int", "uint")
-        ):
-            places = self._look_up(np.asarray(labels))
-            if places is not None:
-                return places
+        kind = str(getattr(labels, "dtype", "")).lower()
+        if "int" in kind and (places := self._look_up(np.asarray(labels))) is not None:
+            return places
+        if hasattr(labels, "factorize"):  # pandas is slow to make a string of each cell.
+            codes, distinct = labels.factorize(use_na_sentinel=False)
+            return self.column(distinct.tolist())[np.asarray(codes, np.int64)]
         items = listed("arms", labels)
         try:
             return np.fromiter(map(self.places.__getitem__, items), np.int64, len(items))

@@ -2,7 +2,11 @@
 
 from math import inf, nan
 
+import numpy as np
+
+from karmed.checks import InputError
 from karmed.compiler.primitives import Cells, cells
+from karmed.engine.faults import fault
 from karmed.engine.learner import ARM, BEST, PROBABILITY, REWARD, Learner, Turn
 from karmed.engine.quadrature import win_chances
 from karmed.live.arms import Places
@@ -18,6 +22,16 @@ class Stepper(Spec):
     """One lane of a learner. Its draws are those of run 0 in a simulation with the same seed."""
 
     learner: Learner
+
+    def memory(self, k: int, key: int, choices: int = 0) -> Cells:
+        """New memory, with only its header filled in. Not compiled."""
+        memory = np.zeros(HEADER + self.learner.size)
+        memory[ARMS], memory[KEY], memory[CHOICES] = k, key, choices
+        return memory
+
+    def fault(self, memory: Cells) -> InputError:
+        """The error to raise after a call gave FAULT. Not compiled."""
+        return fault(self.learner, memory[HEADER:], self.turn(memory))
 
     def turn(self, memory: Cells) -> Turn:
         t, k = memory[REWARDS] + 1.0, int(memory[ARMS])

@@ -1,7 +1,6 @@
 """A policy's state over labelled arms: the part that `ActionValues` and `Agent` share."""
 
 import html
-import itertools
 import math
 import os
 import secrets
@@ -17,7 +16,6 @@ from karmed.compiler import cpu
 from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells
 from karmed.engine import learner_for
-from karmed.engine.faults import fault
 from karmed.engine.learner import ROWS, Learner
 from karmed.live.arms import Arms, Label, checked_column, checked_reward
 from karmed.live.state import State, blank, named
@@ -84,7 +82,7 @@ class Table:
         self._lock.acquire()  # A `with` block would add a tenth to the call.
         try:
             if self._update((self._memory, self._arms.place(arm), reward, chance)) == FAULT:
-                raise self._fault()
+                raise self._stepper.fault(self._memory)
         finally:
             self._lock.release()
 
@@ -145,22 +143,18 @@ class Table:
             self._enter_process()
 
     def _repr_html_(self) -> str:
+        import pandas as pd
+
         with self._lock:
             columns, labels = self._shown_columns(), self.arms
-        rows = [["arm", *columns]]
-        for label in labels[:SHOWN_ROWS]:
-            rows.append([str(label), *(f"{column[label]:.6g}" for column in columns.values())])
-        if len(labels) > SHOWN_ROWS:
-            rows.append([f"and {len(labels) - SHOWN_ROWS:,} more"])
-        lines = (
-            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-            for tag, row in zip(itertools.chain(["th"], itertools.repeat("td")), rows, strict=False)
+        table = pd.DataFrame({"arm": list(map(str, labels)), **columns})
+        rows = table.to_html(
+            index=False, max_rows=SHOWN_ROWS, float_format="{:.6g}".format, border=0
         )
-        body = "".join(f"<tr>{line}</tr>" for line in lines)
-        return f"<p>{html.escape(repr(self))}</p><table>{body}</table>"
+        return f"<p>{html.escape(repr(self))}</p>{rows}"
 
-    def _shown_columns(self) -> dict[str, dict[Label, float]]:
-        return {"count": self.counts, "value": self.values}
+    def _shown_columns(self) -> dict[str, list[float]]:
+        return {"count": list(self.counts.values()), "value": list(self.values.values())}
 
     def _summary(self) -> str:
         """The arms, how much has been learnt and the leader, for a repr."""
@@ -177,12 +171,12 @@ class Table:
     def _allocate(self, capacity: int, state: State, key: int, choices: int) -> None:
         """Lay the state out in new memory that has room for `capacity` arms."""
         self._learner = learner = self._make_learner(capacity)
-        self._mirror = mirror(Stepper(learner))
+        self._stepper = Stepper(learner)
+        self._mirror = mirror(self._stepper)
         self._kernels: dict[str, cpu.Kernel] = {}
         self._fields, self._shared = list(state.columns), list(state.shared)
         self._first_row = HEADER + learner.pulled_row + learner.fields
-        self._memory = np.zeros(HEADER + learner.size)
-        self._memory[KEY], self._memory[CHOICES] = key, choices
+        self._memory = self._stepper.memory(len(state.columns["count"]), key, choices)
         self._restore(state)
         self._update = self._kernel("update", 0, 0.0, 0.0)
 
@@ -201,9 +195,8 @@ class Table:
     def _state(self, copy: bool = False) -> State:
         rows, start = self._rows(), HEADER + ROWS
         columns: Columns = dict(zip(self._fields, (rows.copy() if copy else rows).T, strict=True))
-        shared = dict(
-            zip(self._shared, self._memory[start : start + len(self._shared)].tolist(), strict=True)
-        )
+        numbers = self._memory[start : start + len(self._shared)].tolist()
+        shared = dict(zip(self._shared, numbers, strict=True))
         return State(int(self._memory[REWARDS]), shared, columns)
 
     def _by_arm(self, field: str) -> dict[Label, float]:
@@ -225,16 +218,12 @@ class Table:
         try:
             result = kernel((self._memory, *arguments))
             if result == FAULT or result != result:
-                raise self._fault()
+                raise self._stepper.fault(self._memory)
         except Exception:
             if before is not None:
                 self._memory[:] = before
             raise
         return result
-
-    def _fault(self) -> Exception:
-        turn = Stepper(self._learner).turn(self._memory)
-        return fault(self._learner, self._memory[HEADER:], turn)
 
     def _enter_process(self) -> None:
         """Leave the draws of the process that this was copied from, unless they were asked for."""

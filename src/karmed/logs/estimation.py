@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from karmed.checks import InputError
-from karmed.compiler.primitives import Cells, leaves, read
+from karmed.compiler.primitives import Cells, pack, read
 from karmed.durations import seconds_in
+from karmed.live.arms import Places
 from karmed.logs.intervals import Character, interval, padded
-from karmed.logs.log import Chunk, Log
+from karmed.logs.log import Chunk, Log, label_column
+from karmed.logs.passes import Pass
 from karmed.logs.reading import read_log
-from karmed.logs.tally import Contest, Followed, Follower, Moments, Tally, run
+from karmed.logs.tally import Contest, Followed, Follower, Moments, Tally
 from karmed.progress import progress_bar
 from karmed.schedules import Rate, as_schedule, checked_step_size
-from karmed.tracking import Tracker
+from karmed.tracking import Track, Tracker
 
 StepSize = Rate | Literal["auto"] | None
 HalfLife = timedelta | str | float | None
@@ -43,23 +45,42 @@ def estimate(log: Any, step_size: StepSize = None, *, half_life: HalfLife = None
         for chunk in log.chunks:
             estimator.take(chunk)
             show(estimator.rows / len(log))
-    return estimator.table().sort_values("value", ascending=False, kind="stable", ignore_index=True)
+    figures = estimator.figures(np.arange(len(log.arms)))
+    order = np.argsort(-figures.value, kind="stable")
+    columns = {name: column[order] for name, column in figures._asdict().items()}
+    table = pd.DataFrame({"arm": label_column(log.arms).array.take(order), **columns})
+    table.attrs["notes"] = list(log.notes)
+    if estimator.is_auto:
+        table.attrs["moving"] = moving = estimator.is_moving()
+        verdict = "appear to move" if moving else "show no sign of moving"
+        table.attrs["notes"].append(f"The arms {verdict}.")
+    return table
+
+
+class Figures(NamedTuple):
+    """The columns of `estimate`'s table."""
+
+    count: Any
+    value: Cells
+    low: Cells
+    high: Cells
 
 
 def estimates_over_time(
-    log: Log, step_size: StepSize, half_life: HalfLife, points: int
-) -> Iterator[tuple[float, pd.DataFrame]]:
-    """The table at evenly spaced rows, each with its time or else its row number."""
+    log: Log, places: Places, step_size: StepSize, half_life: HalfLife, points: int
+) -> Iterator[tuple[float, float, Figures]]:
+    """At evenly spaced rows: the time or else the row, all arms' count, and some arms' figures."""
     estimator, stride = Estimator(log, step_size, half_life), -(-len(log) // points)
     for chunk in log.chunks:
         for start in range(0, len(chunk["arm"]), stride):
             estimator.take(part := {name: x[start : start + stride] for name, x in chunk.items()})
-            yield part["time"][-1] if "time" in part else estimator.rows, estimator.table()
+            time = part["time"][-1] if "time" in part else estimator.rows
+            yield time, estimator.moments().count.sum(), estimator.figures(places)
 
 
 class Estimator:
     def __init__(self, log: Log, step_size: StepSize, half_life: HalfLife) -> None:
-        self.log, self.rows, self.character = log, 0, Character()
+        self.k, self.rows, self.character = len(log.arms), 0, Character()
         if step_size is not None and (half_life is not None or "trials" in log.columns):
             raise InputError(
                 "a step size weighs single rewards; it cannot go with half_life or trials"
@@ -67,75 +88,63 @@ class Estimator:
         self.is_auto = isinstance(step_size, str) and step_size.lower() == "auto"
         schedule = as_schedule(None if self.is_auto else checked_step_size("step_size", step_size))
         self.tally = Tally(schedule, _seconds(half_life, log), "trials" in log.columns)
-        self.state = np.tile(list(leaves(Moments())), len(log.arms))
+        self.count, self.state = Pass(self.tally), np.tile(pack(Moments()), self.k)
         if self.is_auto:
-            tracker, arm = Tracker(), list(leaves(Followed()))
+            tracker, arm = Tracker(), pack(Followed())
             self.follower = Follower(tracker, Followed(), Contest(tracker.start), len(arm))
-            self.tracks = np.tile(arm, len(log.arms))
-            self.shared = np.array(list(leaves(self.follower.start)))
+            self.follow = Pass(self.follower)
+            self.tracks, self.shared = np.tile(arm, self.k), pack(self.follower.start)
 
     def take(self, chunk: Chunk) -> None:
         arms, rewards, nothing = chunk["arm"], chunk["reward"], np.zeros(0)
         times = chunk["time"] if self.tally.half_life else nothing
-        run(self.tally, self.state, arms, rewards, times, chunk.get("trials", nothing))
+        self.count(self.state, arms, rewards, times, chunk.get("trials", nothing))
         if self.is_auto:
-            run(self.follower, self.tracks, self.shared, arms, rewards)
-        self.character.take(chunk, len(self.log.arms))
+            self.follow(self.tracks, self.shared, arms, rewards)
+        self.character.take(chunk, self.k)
         self.rows += len(arms)
 
-    def table(self) -> pd.DataFrame:
-        arms: Any = Moments(*self.state.reshape(-1, len(Moments())).T)
+    def moments(self, places: Places | slice = slice(None)) -> Any:
+        """`Moments` with a column for each field."""
+        return Moments(*self.state.reshape(self.k, -1)[places].T)
+
+    def figures(self, places: Places) -> Figures:
+        arms = self.moments(places)
         for count in arms.count[np.isnan(arms.value)][:1]:
             for step in range(1, int(count) + 1):
                 self.tally.step_size(step)  # Raises, and names the step that is out of range.
-        tried, notes = arms.count > 0, list(self.log.notes)
-        value, mean, variance = arms.value, arms.mean, arms.variance
-        n: Any = tried / np.maximum(arms.squares, 1e-300)
-        attrs: dict[Any, Any] = {}
+        tried, value, mean, variance = arms.count > 0, arms.value, arms.mean, arms.variance
+        n = tried / np.maximum(arms.squares, 1e-300)
         if self.is_auto:
-            value, variance, n, attrs["moving"] = self._followed()
-            mean = value
-            notes.append(
-                "The arms appear to move."
-                if attrs["moving"]
-                else "The arms show no sign of moving."
-            )
-        if self.character.is_binary:
-            edges: Any = 0.0, 1.0
-        else:
-            reach = (arms.mean - arms.lowest)[tried].max(), (arms.highest - arms.mean)[tried].max()
-            below, above = padded(*reach, arms.count.sum() - tried.sum())
-            edges = np.where(tried, mean - below, -np.inf), np.where(tried, mean + above, np.inf)
-        low, high = interval(mean, variance, n, edges[0], edges[1], self.character.tail)
-        if not (
-            self.tally.counts or self.is_auto
-        ):  # Where Q₁ still has weight, cover its pull too.
+            mean, variance, n = self._followed(places)
+            value = mean
+        low, high = interval(mean, variance, n, *self._edges(mean, tried), self.character.tail)
+        if not (self.tally.counts or self.is_auto):  # Where Q₁ has weight, cover its pull too.
             mass = np.where(tried, arms.mass, 1.0)
             low, high = np.minimum(low, low * mass), np.maximum(high, high * mass)
-        columns = {"count": arms.count.astype(np.int64), "value": value, "low": low, "high": high}
-        table = pd.DataFrame({"arm": self.log.labels(), **columns})
-        table.attrs = {"notes": notes, **attrs}
-        return table
+        return Figures(arms.count.astype(np.int64), value, low, high)
 
-    def _followed(self) -> tuple[Cells, Cells, Cells, bool]:
-        """The tracker's values, noises and effective counts, and whether it beat averaging."""
-        follower = self.follower
-        world, rows, own, plain = read(follower.start, self.shared, 0, 1)
-        tracks = [
-            read(follower.arm, self.tracks, at, 1).track
-            for at in range(0, len(self.tracks), follower.width)
-        ]
-        variances = [
-            x.variance + follower.tracker.staleness(x, world, rows) if x.count else np.inf
-            for x in tracks
-        ]
-        values, noises = np.array([(x.value, x.noise) for x in tracks]).T
-        return (
-            values,
-            noises,
-            1 / np.array(variances),
-            bool((plain - own) * rows > 2 * own * MOVING_FROM),
-        )
+    def is_moving(self) -> bool:
+        """Whether the tracker has predicted rewards better than averaging has."""
+        _, rows, own, plain = read(self.follower.start, self.shared, 0, 1)
+        return bool((plain - own) * rows > 2 * own * MOVING_FROM)
+
+    def _edges(self, mean: Cells, tried: Any) -> tuple[Any, Any]:
+        """The lowest and highest rewards that seem possible, for arms with these means."""
+        if self.character.is_binary:
+            return 0.0, 1.0
+        arms = self.moments()
+        reach = (arms.mean - arms.lowest).max(), (arms.highest - arms.mean).max()
+        below, above = padded(*reach, arms.count.sum() - np.count_nonzero(arms.count))
+        return np.where(tried, mean - below, -np.inf), np.where(tried, mean + above, np.inf)
+
+    def _followed(self, places: Places) -> tuple[Cells, Cells, Cells]:
+        """The tracker's values, noises and effective counts."""
+        world, rows, *_ = read(self.follower.start, self.shared, 0, 1)
+        columns = self.tracks.reshape(self.k, -1)[places].T
+        arms: Any = Track(*columns[: len(Track._fields)])  # The fields that we need come first.
+        variance = arms.variance + self.follower.tracker.staleness(arms, world, rows)
+        return arms.value, arms.noise, (arms.count > 0) / variance
 
 
 def _seconds(half_life: HalfLife, log: Log) -> float:

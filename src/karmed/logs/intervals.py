@@ -6,9 +6,11 @@ beta distribution of the same mean and variance. For clicks this is exactly Clop
 interval, and for many normal rewards it tends to the textbook one.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 
 from karmed.compiler.primitives import Cells
@@ -36,12 +38,19 @@ def _upper(mean: Any, variance: Any, n: Any, low: Any, high: Any, tail: float) -
         gap = room * n / (n + 1)  # From the mean, imagined reward included, to the edge.
         spread = (n * variance / span**2 + room * gap) / (n + 1) / (n + 2)
         size = np.maximum(gap * (1 - gap) / spread - 1, 1e-9)
-        # Arms often have the same figures, and the quantile is slow.
-        shapes, places = np.unique(
-            np.ravel(gap * size + 1j * (1 - gap) * size), return_inverse=True
-        )
-        reach = betaincinv(shapes.real, shapes.imag, tail)[places].reshape(np.shape(size))
-        return np.where((gap > 0) & np.isfinite(span), high - span * reach, high)
+        reach = _beta_quantiles(np.ravel(gap * size), np.ravel((1 - gap) * size), tail)
+        bound = high - span * reach.reshape(size.shape)
+        return np.where((gap > 0) & np.isfinite(span), bound, high)
+
+
+def _beta_quantiles(a: Cells, b: Cells, tail: float) -> Any:
+    """They are slow. So many arms share the work among threads, and the answers where they can."""
+    if len(a) < 1000:
+        return betaincinv(a, b, tail)
+    places, shapes = pd.factorize(a + 1j * b, use_na_sentinel=False)
+    with ThreadPoolExecutor() as pool:
+        parts = pool.map(lambda x: betaincinv(x.real, x.imag, tail), np.array_split(shapes, 8))
+    return np.concatenate(list(parts))[places]
 
 
 def padded(below: float, above: float, degrees: float) -> tuple[float, float]:
@@ -65,9 +74,10 @@ class Character:
         if self.is_fixed:
             arms, chances = chunk["arm"], chunk["propensity"]
             known = self._by_arm = np.zeros(k) if self._by_arm is None else self._by_arm
-            is_new = known[arms] == 0
-            known[arms[is_new]] = chances[is_new]
-            self.is_fixed = bool((known[arms] == chances).all() and known.sum() < 1.01)
+            if (differ := known.take(arms) != chances).any():
+                is_new = differ & (known.take(arms) == 0)
+                known[arms[is_new]] = chances[is_new]
+                self.is_fixed = bool((known.take(arms) == chances).all() and known.sum() < 1.01)
 
     @property
     def tail(self) -> float:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from karmed.checks import shown
 from karmed.live.arms import Label, checked_label
@@ -25,28 +24,21 @@ class Labels:
 
     def of(self, column: Any) -> Any:
         """Each row's place, or EMPTY."""
-        encoded = column.dictionary_encode(null_encoding="encode")
-        cells = encoded.dictionary
-        known = cells[:0] if self._cells is None else self._cells
-        at = np.array(pc.index_in(cells, known).fill_null(-1))
-        if (is_new := at < 0).any():
-            new = cells.filter(is_new)
-            at[is_new] = len(known) + np.arange(len(new))
-            self._cells = pa.concat_arrays([known, new])
-            places = np.array(list(map(self._place, new.to_pylist())), np.int32)
-            self._places = np.append(self._places, places)
-        return self._places.take(at).take(encoded.indices.to_numpy())
+        if not len(column):
+            return self._places[:0]
+        known = column[:0] if self._cells is None else self._cells
+        both = pa.chunked_array([known, column]).dictionary_encode(null_encoding="encode")
+        self._cells, places = both.chunks[-1].dictionary, self.places
+        new = self._cells[len(known) :].to_pylist()
+        labels = map(_tidied if self._source.is_text else self._typed, new)
+        found = (EMPTY if x is None else places.setdefault(x, len(places)) for x in labels)
+        self._places = np.append(self._places, np.fromiter(found, np.int32, len(new)))
+        return self._places.take(both.chunks[-1].indices.to_numpy())
 
-    def _place(self, cell: Any) -> int:
+    def _typed(self, cell: Any) -> Label | None:
         if cell is None or cell != cell:
-            return EMPTY
-        if not self._source.is_text:
-            cell = checked_label(self._source.labels[cell] if self._source.labels else cell)
-        else:
-            cell = (STRAY_QUOTES.sub(r"\1\2", cell) if cell[:1] in " \t'" else cell).strip()
-            if not (cell := unicodedata.normalize("NFC", cell.replace("\xa0", " "))):
-                return EMPTY
-        return self.places.setdefault(cell, len(self.places))
+            return None
+        return checked_label(self._source.labels[cell] if self._source.labels else cell)
 
     def lookalikes(self) -> list[str]:
         """Headlines do get tested with and without capitals, so these stay apart, with a note."""
@@ -56,3 +48,8 @@ class Labels:
             if (twin := first.setdefault(plain, label)) != label:
                 return [f"{shown(twin)} and {shown(label)} count as two arms. Are they one?"]
         return []
+
+
+def _tidied(cell: str) -> str | None:
+    cell = (STRAY_QUOTES.sub(r"\1\2", cell) if cell[:1] in " \t'" else cell).strip()
+    return unicodedata.normalize("NFC", cell.replace("\xa0", " ")) or None

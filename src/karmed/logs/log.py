@@ -1,11 +1,12 @@
 """A checked log, as compact columns. A long one is kept in a temporary file."""
 
+import functools
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,12 @@ class Spool:
         self.names: list[str] | None = None
         """If set, the only columns to give back."""
         self._entries: list[Chunk | tuple[int, list[str]]] = []
-        self._file: tempfile._TemporaryFileWrapper[bytes] | None = None
+
+    @functools.cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def append(self, chunk: Chunk) -> None:
         self.rows += len(chunk["arm"])
@@ -40,10 +46,6 @@ class Spool:
         if self._room >= 0:
             self._entries.append(chunk)
             return
-        if self._file is None:
-            self._file = tempfile.TemporaryFile()  # type: ignore[assignment]  # noqa: SIM115
-            weakref.finalize(self, self._file.close)  # type: ignore[union-attr]
-        assert self._file
         self._entries.append((self._file.seek(0, 2), list(chunk)))
         for column in chunk.values():
             np.save(self._file, column, allow_pickle=False)
@@ -51,7 +53,6 @@ class Spool:
     def __iter__(self) -> Iterator[Chunk]:
         for entry in self._entries:
             if isinstance(entry, tuple):
-                assert self._file
                 with self._lock:
                     self._file.seek(entry[0])
                     entry = {name: np.load(self._file, allow_pickle=False) for name in entry[1]}
@@ -72,10 +73,8 @@ class Spool:
             return self
         count = -(-self.rows // SORTED_AT_ONCE)
         edges = np.quantile(np.concatenate(samples), np.arange(1, count) / count)
-        ranges, result = (
-            [Spool(IN_MEMORY // count // 4) for _ in range(count)],
-            Spool(IN_MEMORY // 2),
-        )
+        ranges = [Spool(IN_MEMORY // count // 4) for _ in range(count)]
+        result = Spool(IN_MEMORY // 2)
         result.is_reordered, done = True, 0
         for chunk in self:
             chunk = _sorted({**chunk, "row": np.arange(done, done := done + len(chunk["arm"]))})
@@ -92,6 +91,11 @@ class Spool:
 def _sorted(chunk: Chunk) -> Chunk:
     order = np.argsort(chunk["time"], kind="stable")
     return {name: column[order] for name, column in chunk.items()}
+
+
+def label_column(labels: list[Label]) -> "pd.Series[Label]":
+    """Labels as a column, each of its own type."""
+    return pd.Series(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
 
 
 @dataclass(eq=False, repr=False)
@@ -114,7 +118,7 @@ class Log:
     def to_frame(self) -> pd.DataFrame:
         """The rows, in order."""
         frame = pd.DataFrame(self.chunks.joined()).drop(columns="row", errors="ignore")
-        frame["arm"] = self.labels().take(frame["arm"].to_numpy()).to_numpy()
+        frame["arm"] = label_column(self.arms).take(frame["arm"].to_numpy()).to_numpy()
         if self.has_clock:
             frame["time"] = pd.to_datetime((frame["time"] * 1e6).round(), unit="us", utc=True)
         return frame
@@ -122,11 +126,6 @@ class Log:
     def source_rows(self) -> Any:
         """An index that puts something with a row for each of the source's in the log's order."""
         return self.chunks.joined()["row"] if self.chunks.is_reordered else slice(None)
-
-    def labels(self) -> "pd.Series[Label]":
-        """The arms as a column, each of its own type."""
-        labels = pd.Series(self.arms, dtype=object)
-        return labels.infer_objects() if len(set(map(type, self.arms))) == 1 else labels
 
     def __repr__(self) -> str:
         notes = "".join(f". {note.rstrip('.')}" for note in self.notes)

@@ -5,6 +5,8 @@ the logged choice. Other logs are first thinned to uniform: a row with propensit
 chance c/p, where c is the least propensity. The kept rows are then a true run of the policy.
 """
 
+import functools
+from concurrent.futures import ThreadPoolExecutor
 from math import nan
 from typing import Any
 
@@ -12,15 +14,17 @@ import numpy as np
 import pandas as pd
 
 from karmed.checks import InputError
-from karmed.compiler.primitives import Cells
-from karmed.live.agent import Agent
-from karmed.live.stepper import FAULT, KEY, Stepper
+from karmed.compiler import cpu
+from karmed.compiler.primitives import Cells, cells
+from karmed.engine import learner_for
+from karmed.live.stepper import FAULT, HEADER, KEY, Stepper
 from karmed.logs.intervals import ADAPTIVE_TAIL, Character, interval
 from karmed.logs.log import Log
+from karmed.logs.passes import Pass
 from karmed.logs.support import Support, propensities
-from karmed.logs.tally import run
 from karmed.policies.base import Policy
-from karmed.random import THINNING, fork, uniform
+from karmed.progress import progress_bar
+from karmed.random import THINNING, fork, key_of, uniform
 from karmed.spec import Spec
 
 
@@ -32,11 +36,11 @@ class Replayer(Spec):
     def run(self, memory: Cells, sums: Cells, arms: Any, rewards: Cells, chances: Cells) -> int:
         """`sums` has the rows seen, the rows kept, and the sum and squares of their rewards."""
         key, seen = fork(int(memory[KEY]), THINNING), int(sums[0])
+        if seen == 0:
+            self.stepper.learner.reset(cells(memory, HEADER), self.stepper.turn(memory), 0)
         for row in range(len(arms)):
-            if (
-                chances[row] > self.least
-                and uniform(fork(key, seen + row)) * chances[row] >= self.least
-            ):
+            chance = chances[row]
+            if chance > self.least and uniform(fork(key, seen + row)) * chance >= self.least:
                 continue
             arm = self.stepper.select(memory)
             if arm == FAULT:
@@ -48,6 +52,26 @@ class Replayer(Spec):
                 sums[1], sums[2], sums[3] = sums[1] + 1.0, sums[2] + x, sums[3] + x * x
         sums[0] += len(arms)
         return 0
+
+
+def _replays(policy: Policy[Any], log: Log, seed: int, least: float, origin: float) -> Cells:
+    """Each replay's sums. One may be lucky in its choices, so a short log gets many."""
+    k, repeats = len(log.arms), int(np.clip(1e6 / len(log), 2, 20))
+    stepper = Stepper(learner_for(policy, k))
+    run, sums = Pass(Replayer(stepper, least, origin)), np.zeros((repeats, 4))
+    memories = [stepper.memory(k, key_of(seed * repeats + n)) for n in range(repeats)]
+
+    def take(arrays: tuple[Any, ...], n: int) -> None:
+        if run(memories[n], own := sums[n].copy(), *arrays) == FAULT:
+            raise stepper.fault(memories[n])
+        sums[n] = own  # Threads that wrote side by side would fight over a cache line.
+
+    with ThreadPoolExecutor(cpu.THREADS) as pool, progress_bar("Replaying") as show:
+        for chunk in log.chunks:
+            arrays = chunk["arm"], chunk["reward"], propensities(chunk, k)
+            list(pool.map(functools.partial(take, arrays), range(repeats)))
+            show(sums[0, 0] / len(log))
+    return sums
 
 
 def replay(policy: Policy[Any], log: Log, seed: int) -> pd.DataFrame:
@@ -66,15 +90,7 @@ def replay(policy: Policy[Any], log: Log, seed: int) -> pd.DataFrame:
             f"{policy!r} needs each reward to be {policy.rewards.words}, and the log's run from "
             f"{support.lowest:g} to {support.highest:g}"
         )
-    # One run may be lucky in its choices, so short logs are replayed many times.
-    sums = np.zeros((int(np.clip(1e6 / n, 2, 20)), 4))
-    for repeat, mine in enumerate(sums):
-        agent = Agent(policy, k, seed * len(sums) + repeat)
-        replayer = Replayer(Stepper(agent._learner), float(least), float(support.lowest))
-        for chunk in log.chunks:
-            arrays = chunk["arm"], chunk["reward"], propensities(chunk, k)
-            if run(replayer, agent._memory, mine, *arrays) == FAULT:
-                raise agent._fault()
+    sums = _replays(policy, log, seed, float(least), float(support.lowest))
     _, kept, total, square = sums.T
     used, edges, value = kept.mean(), support.edges(character), nan
     low, high = edges

@@ -38,11 +38,8 @@ class Support:
 
         It falls short where the logging policy gave the arm no chance, or next to none.
         """
-        return np.maximum(
-            expected
-            - (weights + 3 * np.sqrt(squares) + 9 * squares / np.maximum(weights, 1e-300)) / n,
-            0.0,
-        )
+        chance = 3 * np.sqrt(squares) + 9 * squares / np.maximum(weights, 1e-300)
+        return np.maximum(expected - (weights + chance) / n, 0.0)
 
     @staticmethod
     def complaints(shortfall: Cells, log: Log) -> list[str]:

@@ -3,10 +3,6 @@
 from math import exp, inf, log
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from karmed.compiler import cpu
-from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells, larger, read, smaller, write
 from karmed.estimates import toward
 from karmed.schedules import Schedule
@@ -105,16 +101,6 @@ class Follower(Spec):
             if track.count:
                 own, plain = own + (reward - track.value) ** 2, plain + (reward - average) ** 2
             world = self.tracker.observe(track, world, t, reward)
-            write(
-                Followed(world.latest, toward(average, reward, 1.0 / world.latest.count)),
-                state,
-                at,
-                1,
-            )
+            average = toward(average, reward, 1.0 / world.latest.count)
+            write(Followed(world.latest, average), state, at, 1)
         write(Contest(world, t, own, plain), shared, 0, 1)
-
-
-def run(spec: Any, *arrays: Any) -> Any:
-    """Run a compiled pass. Columns from Arrow are read-only, which is another type to Numba."""
-    arguments = tuple(np.require(array, requirements=["C", "W"]) for array in arrays)
-    return cpu.kernel(mirror(spec), "run", arguments, nogil=True)(arguments)

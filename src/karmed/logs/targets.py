@@ -28,16 +28,12 @@ def target_table(target: Any, log: Log) -> tuple[Cells, list[Label]]:
             "more, and sum to 1"
         )
     # A file's arms are text, so 3 also finds "3", and the other way round.
-    places = {str(arm): n for n, arm in enumerate(log.arms)} | {
-        arm: n for n, arm in enumerate(log.arms)
-    }
-    result, strangers = np.zeros((len(table), len(log.arms) + 1)), []
-    for label, column in zip(labels, table.T, strict=True):
-        place = places.get(label, places.get(str(label), -1))
-        result[:, place] += column / sums
-        if place < 0 and column.any():
-            strangers.append(label)
-    return result, strangers
+    known = {str(arm): n for n, arm in enumerate(log.arms)}
+    known |= {arm: n for n, arm in enumerate(log.arms)}
+    places = np.array([known.get(label, known.get(str(label), -1)) for label in labels])
+    result = np.zeros((len(table), len(log.arms) + 1))
+    np.add.at(result.T, places, table.T / sums)
+    return result, [labels[n] for n in np.flatnonzero((places < 0) & table.any(axis=0))]
 
 
 def _as_table(target: Any, log: Log) -> tuple[list[Label], Cells]:

@@ -11,8 +11,8 @@ from karmed.compiler.primitives import Cells, read, write
 from karmed.estimates import toward
 from karmed.logs.intervals import Character, interval
 from karmed.logs.log import Log
+from karmed.logs.passes import Pass
 from karmed.logs.support import Support, propensities
-from karmed.logs.tally import run
 from karmed.logs.targets import target_table
 from karmed.spec import Spec
 
@@ -66,18 +66,12 @@ def weigh(target: Any, log: Log) -> pd.DataFrame:
     table, strangers = target_table(target, log)
     k, n, done = len(log.arms), len(log), 0
     origin = float(next(iter(log.chunks))["reward"][0])
-    state, robust, character, support = (
-        np.zeros(k * len(Weighted())),
-        np.zeros(3),
-        Character(),
-        Support(),
-    )
+    state, robust = np.zeros(k * len(Weighted())), np.zeros(3)
+    run, character, support = Pass(Weigher(origin)), Character(), Support()
     for chunk in log.chunks:
         chunk = {**chunk, "propensity": propensities(chunk, k)}
         rows = table[done : (done := done + len(chunk["arm"]))] if len(table) > 1 else table
-        run(
-            Weigher(origin), state, robust, rows, chunk["arm"], chunk["reward"], chunk["propensity"]
-        )
+        run(state, robust, rows, chunk["arm"], chunk["reward"], chunk["propensity"])
         character.take(chunk, k)
         support.take(chunk)
     arms: Any = Weighted(*state.reshape(k, -1).T)
@@ -121,10 +115,8 @@ def _bounds(
     log neglected still counts in full. The share that the log cannot speak for counts as anything.
     """
     edges, seen = support.edges(character), arms.w > 0
-    unseen, shortfall = (
-        wishes[-1] + wishes[:-1][~seen].sum(),
-        support.shortfall(wishes[:-1], arms.w, arms.ww, n),
-    )
+    unseen = wishes[-1] + wishes[:-1][~seen].sum()
+    shortfall = support.shortfall(wishes[:-1], arms.w, arms.ww, n)
     notes = support.complaints(shortfall, log)
     if not seen.any():
         return *edges, notes

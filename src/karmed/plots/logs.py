@@ -33,16 +33,13 @@ def plot_estimates(
     log = read_log(log)
     counts = sum(np.bincount(chunk["arm"], minlength=len(log.arms)) for chunk in log.chunks)
     places = np.sort(np.argsort(-np.asarray(counts), kind="stable")[: len(COLOURS)])
-    points = int(np.clip(2 * 10**5 // len(log.arms), 10, POINTS))
-    times, tables = [], []
-    for time, table in estimates_over_time(log, step_size, half_life, points):
-        times.append(time)
-        tables.append((table.iloc[places, 1:].to_numpy(float), table["count"].sum()))
+    points = int(np.clip(10**7 // len(log.arms), 10, POINTS))
+    history = estimates_over_time(log, places, step_size, half_life, points)
+    times, totals, figures = zip(*history, strict=True)
     x: Any = pd.to_datetime(times, unit="s") if log.has_clock else np.array(times)
-    count, value, low, high = np.array([figures for figures, _ in tables]).transpose(2, 1, 0)
-    value, low, high = (
-        np.where((count > 0) & np.isfinite(y), y, np.nan) for y in (value, low, high)
-    )
+    count, value, low, high = np.transpose(figures, (1, 2, 0))
+    for y in (value, low, high):
+        y[(count == 0) | ~np.isfinite(y)] = np.nan
 
     figure, axes = panels(1 + shares, ax=ax, sharex=True)
     for n, place in enumerate(places):
@@ -51,7 +48,7 @@ def plot_estimates(
     axes[0].set_ylabel("Estimate, with 95% band")
     if shares:
         steps = np.arange(len(x))[::-5][::-1]
-        traffic = np.diff([tables[step][1] for step in steps], prepend=0)
+        traffic = np.diff(np.take(totals, steps), prepend=0)
         for n, row in enumerate(np.diff(count[:, steps], prepend=0) / traffic):
             axes[1].plot(x[steps], row, linewidth=1.1, **style(n))
         axes[1].set(ylabel="Share of traffic", ylim=(0, 1.02))
