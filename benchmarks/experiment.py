@@ -1,5 +1,6 @@
 """`Experiment`, against one bare synced INSERT on the same store."""
 
+import functools
 import multiprocessing
 import random
 import sqlite3
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import psycopg
-from timing import compare, heading
+from timing import compare, heading, row
 
 import karmed as ka
 
@@ -29,15 +30,27 @@ def repeated(call, times=CALLS):
     return lambda: [call() for _ in range(times)]
 
 
-def in_processes(job, n):
-    def run():
-        workers = [multiprocessing.get_context("fork").Process(target=job) for _ in range(n)]
-        for action in ("start", "join"):
-            for worker in workers:
-                getattr(worker, action)()
-        assert not any(worker.exitcode for worker in workers)
+def shared_among(n, experiment, calls=4000):
+    """The time of a decision, from when n workers have all connected until the last is done."""
+    context = multiprocessing.get_context("fork")
+    barrier = context.Barrier(n + 1, timeout=120)
 
-    return run
+    def work():
+        experiment.decide()
+        barrier.wait()
+        repeated(experiment.decide, calls // n)()
+        barrier.wait()
+
+    workers = [context.Process(target=work) for _ in range(n)]
+    for worker in workers:
+        worker.start()
+    barrier.wait()
+    start = time.perf_counter()
+    barrier.wait()
+    seconds = time.perf_counter() - start
+    for worker in workers:
+        worker.join()
+    return seconds / calls
 
 
 def on_store(kind, store, bare):
@@ -63,11 +76,8 @@ def on_store(kind, store, bare):
     compare("`decide_many(1000)`, `Auto`, a decision", many, "`decide`", single, 3000, CALLS)
     shared = create("shared", store, ka.Auto())
     shared.decide_many(2)
-    four, one = (
-        in_processes(repeated(shared.decide), 4),
-        in_processes(repeated(shared.decide, 4 * CALLS), 1),
-    )
-    compare("Four processes, `Auto`", four, "one process", one, 4 * CALLS, repeats=2)
+    four, one = np.min([[shared_among(n, shared) for n in (4, 1)] for _ in range(3)], axis=0)
+    row("Four processes, `Auto`", four, "one process", one)
 
 
 def history(folder):
@@ -78,14 +88,8 @@ def history(folder):
         for _ in range(batches):
             experiment.reward_many({d.id: 1 for d in experiment.decide_many(size)[::50]})
         time.sleep(1.1)
-    compare(
-        "`open`",
-        *(
-            lambda: ka.Experiment.open("e", stores[0]),
-            "after 10⁴",
-            lambda: ka.Experiment.open("e", stores[1]),
-        ),
-    )
+    old, new = (functools.partial(ka.Experiment.open, "e", store) for store in stores)
+    compare("`open`", old, "after 10⁴", new)
     compare("`decide`", repeated(long.decide), "after 10⁴", repeated(short.decide), CALLS)
 
 

@@ -37,6 +37,13 @@ def heading(title):
 def compare(case, ours, against, theirs, units=1, their_units=None, repeats=3):
     """Print the time of each job for one unit of its work, and how many times faster karmed is."""
     mine, other = fastest(ours, theirs, repeats=repeats)
-    mine, other = mine / units, other / (their_units or units)
-    ratio = f"{other / mine:,.0f}" if other > 20 * mine else f"{other / mine:.2f}"
-    print(f"| {case} | {duration(mine)} | {against} | {duration(other)} | {ratio}× |", flush=True)
+    row(case, mine / units, against, other / (their_units or units))
+
+
+def ratio(mine, other):
+    return f"{other / mine:,.0f}×" if other > 20 * mine else f"{other / mine:.2f}×"
+
+
+def row(case, mine, against, other):
+    cells = case, duration(mine), against, duration(other), ratio(mine, other)
+    print(f"| {' | '.join(cells)} |", flush=True)

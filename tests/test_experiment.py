@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import karmed as ka
 from karmed.experiments import journal
 from karmed.experiments.sqlite import SQLite
+from karmed.experiments.store import Event
 
 
 def create(store, policy=None, arms="abc", default=0.0, window=600, name="e"):
@@ -30,6 +31,7 @@ def file(tmp_path):
 def clock(monkeypatch):
     """The time that SQLite stores see, as a list of one number."""
     now, tail = [1e9], SQLite.tail
+    monkeypatch.setattr(journal, "TRUSTED", -1)
     monkeypatch.setattr(SQLite, "tail", lambda *arguments: (now[0], tail(*arguments)[1]))
     return now
 
@@ -93,6 +95,45 @@ def test_changes_reach_every_worker_and_keep_what_was_learnt(store):
     assert one.decide().arm == "d"
     one.set_policy(policy := ka.EpsilonGreedy(0.2, step_size=0.3))
     assert other.values["b"] == replayed(one, policy, "abcd").values["b"]
+
+
+def test_a_worker_that_has_been_alone_misses_nothing(store):
+    one, other = (create(store, ka.Greedy(initial=0.5), "ab") for _ in range(2))
+
+    def after_a_quiet_spell(change):
+        decisions = [one.decide() for _ in range(4)]
+        change()
+        return decisions
+
+    after_a_quiet_spell(lambda: other.add_arm("c"))
+    decision = one.decide(among=["c"])
+    after_a_quiet_spell(lambda: other.reward(decision.id, 1))
+    assert one.decide()[1:] == ("c", 1)
+    after_a_quiet_spell(lambda: other.remove_arm("c"))
+    assert one.decide().arm != "c"
+    unpaid = after_a_quiet_spell(lambda: other.set_policy(ka.BetaThompson()))
+    with pytest.raises(ka.InputError, match=r"in \[0, 1\]"):
+        one.reward(unpaid[0].id, 2)
+
+
+def test_an_event_that_others_overtook_is_stored_only_if_it_is_still_in_order(store):
+    one, other = create(store), create(store)
+    first, second = one.decide_many(2)
+    now, seq = one._journal.now, one._journal.ledger.seq + 1
+
+    def offer(**fields):
+        return one._journal.store.append_last(1, Event(seq, now, **fields), 600)
+
+    other.reward(first.id, 1)
+    assert offer(decision=1, reward=0.5) is None
+    assert offer(arm='"a"', probability=0.5, token="0" * 24).seq == seq + 1
+    with other._journal.writing() as events:
+        events.append(Event(seq + 2, now + 1000))
+    assert offer(decision=2, reward=0.5) is None  # Its window has closed.
+    assert offer(arm='"a"', probability=0.5, token="1" * 24)[:2] == (seq + 3, now + 1000)
+    other.remove_arm("a")
+    assert offer(arm='"a"', probability=0.5, token="2" * 24) is None
+    assert one.log().set_index("id").reward[[first.id, second.id]].tolist() == [1, 0]
 
 
 def test_a_policy_that_cannot_take_over_is_refused(file):

@@ -11,7 +11,6 @@ from math import isnan
 
 import numpy as np
 
-from karmed.compiler.primitives import Cells
 from karmed.experiments.ledger import Ledger, Rows
 from karmed.experiments.replica import Replica
 from karmed.live.arms import Places
@@ -26,19 +25,23 @@ ROWS_PER_SECOND = 100_000
 class Chooser:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._agent = ledger, Replica(ledger.policy, 1)
+        self._draft = Replica(ledger.policy, 1)
         self._shuffler = np.random.default_rng(0)
         self._built_seq, self._built_at, self._seq, self._rewarded = -1, 0.0, 0, 0
 
-    def choose(self, allowed: Places, n: int, now: float) -> tuple[Places, Cells]:
-        """n choices and their probabilities, in growing lots that each see the ones before."""
-        agent, lots, done = self.agent(now), [], 0
-        while done < n:
+    def choose(self, allowed: Places, n: int, now: float) -> list[tuple[int, float]]:
+        """n places and their probabilities, in growing lots that each see the ones before."""
+        agent = self.agent(now)
+        if n > 1:  # Lots are booked on a copy, since they may never be logged.
+            self._draft.become(agent.arms, agent.state)
+            agent = self._draft
+        choices: list[tuple[int, float]] = []
+        while (done := len(choices)) < n:
             places, chances = agent.draw(allowed, min(1 + done // 2, n - done))
-            lots.append((places, chances))
-            if (done := done + len(places)) < n:
+            choices += zip(places.tolist(), chances.tolist(), strict=True)
+            if len(choices) < n:
                 agent.feed(places, agent.expected(self._ledger.default)[places], chances)
-                self._built_seq = -1
-        return lots[0] if n == 1 else tuple(map(np.concatenate, zip(*lots, strict=True)))  # type: ignore[return-value]
+        return choices
 
     def agent(self, now: float) -> Replica:
         """The agent that chooses at this time."""
@@ -50,8 +53,12 @@ class Chooser:
             agent.become(ledger.settled.arms, ledger.settled.state)
             self._built_seq, self._built_at, self._rewarded = ledger.seq, now, ledger.rewarded
             start = 0
-        self._young_from = now - ledger.delays.horizon(ledger.definition.window)
-        ledger.replay(agent, self._learn, start, ledger.seq + 1)
+        if start and (latest := ledger.few_unrewarded(start)) is not None:
+            for place, probability in latest:
+                agent.book(place, probability, ledger.default)
+        else:
+            self._young_from = now - ledger.delays.horizon(ledger.definition.window)
+            ledger.replay(agent, self._learn, start, ledger.seq + 1)
         self._seq = ledger.seq
         return agent
 

@@ -1,28 +1,21 @@
 """The public face of an experiment."""
 
-import hmac
-import itertools
-import json
 import os
 import threading
 import weakref
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from karmed.checks import InputError, shown, unknown, whole
 from karmed.experiments import ids
 from karmed.experiments.definition import Definition, open_store, storable
-from karmed.experiments.errors import (
-    ConflictingRewardError,
-    UnknownDecisionError,
-    WindowClosedError,
-)
 from karmed.experiments.journal import Journal
-from karmed.experiments.ledger import Ledger
+from karmed.experiments.rewards import reward_events
 from karmed.experiments.store import Event, Store
 from karmed.files import PathLike
-from karmed.live.arms import Arms, Label, checked_label, checked_reward, listed
+from karmed.live.arms import Arms, Label, checked_label, listed
 from karmed.policies.base import Policy
 
 if TYPE_CHECKING:
@@ -109,41 +102,40 @@ class Experiment:
 
     def decide(self, among: Iterable[Label] | None = None) -> Decision:
         """Choose an arm, or one `among` some, and store the decision."""
-        return self.decide_many(1, among)[0]
+        return self._decide(1, among)[0]
 
     def decide_many(self, n: int, among: Iterable[Label] | None = None) -> list[Decision]:
         """Make n decisions in one transaction."""
-        if whole("n", n, 0, MOST_IN_A_BATCH) == 0:
-            return []
-        journal, tokens = self._journal, ids.new_tokens(int(n))
-        among = None if among is None else listed("among", among)
+        n = whole("n", n, 0, MOST_IN_A_BATCH)
+        return self._decide(n, among) if n else []
 
-        choices: dict[tuple[Ledger, int], Any] = {}
-        decisions: list[Decision] = []
+    def _decide(self, n: int, among: Iterable[Label] | None) -> list[Decision]:
+        journal, tokens = self._journal, ids.new_tokens(n)
+        among = None if among is None else listed("among", among)
+        labels: list[Label] = []
 
         def make() -> list[Event]:
-            """A choice stands though other decisions came first, unless the rules have changed."""
             ledger, now = journal.ledger, journal.now
-            if (rules := (ledger, ledger.revision)) not in choices:
-                choices[rules] = journal.chooser.choose(ledger.arms.among(among), int(n), now)
-            labels, (places, chances) = ledger.arms.labels, (x.tolist() for x in choices[rules])
-            texts = {place: json.dumps(labels[place]) for place in set(places)}
-            rows = list(zip(itertools.count(ledger.seq + 1), places, chances, tokens))
-            decisions[:] = [
-                Decision(ids.make_id(seq, token), labels[x], p) for seq, x, p, token in rows
+            choices = journal.chooser.choose(ledger.arms.among(among), n, now)
+            labels[:] = [ledger.arms.labels[place] for place, _ in choices]
+            return [
+                Event(seq, now, ledger.text(place), probability, token)
+                for seq, (place, probability), token in zip(count(ledger.seq + 1), choices, tokens)
             ]
-            return [Event(seq, now, texts[place], p, token) for seq, place, p, token in rows]
 
         with self._lock:
-            journal.commit(make, is_single=n == 1)
-        return decisions
+            events = journal.commit(make, is_single=n == 1)
+        return [
+            Decision(ids.make_id(event.seq, event.token), label, event.probability)
+            for event, label in zip(events, labels, strict=True)
+        ]
 
     def reward(self, id: str, reward: float) -> None:
         """Record what a decision earned. Repeating the call is harmless, so it may be retried.
 
         Raises `UnknownDecisionError`, `ConflictingRewardError` or `WindowClosedError`.
         """
-        self.reward_many([id], [reward])
+        self._reward([id], [reward])
 
     def reward_many(
         self, ids: Iterable[str] | Mapping[str, float], rewards: Iterable[float] | None = None
@@ -156,9 +148,13 @@ class Experiment:
         if len(keys) != len(values):
             raise InputError(f"there are {len(keys):,} ids and {len(values):,} rewards")
         whole("the number of rewards", len(keys), 0, MOST_IN_A_BATCH)
+        self._reward(keys, values)
+
+    def _reward(self, keys: list[Any], rewards: list[Any]) -> None:
         with self._lock:
-            journal = self._journal
-            journal.commit(lambda: _reward_events(journal, keys, values), is_single=len(keys) == 1)
+            self._journal.commit(
+                lambda: reward_events(self._journal, keys, rewards), len(keys) == 1
+            )
 
     def add_arm(self, arm: Label) -> None:
         """Add an untried arm, for every worker. If it is there already, nothing happens."""
@@ -240,32 +236,6 @@ class Experiment:
         ledger, store = self._journal.ledger, self._journal.store.name
         arms = shown(ledger.arms.labels)
         return f"<Experiment {self.name!r} in {store}: {ledger.policy!r}, arms {arms}>"
-
-
-def _reward_events(journal: Journal, keys: list[Any], rewards: list[Any]) -> list[Event]:
-    """The events for those rewards that are new, if all of them are in order."""
-    parts, ledger = [ids.split_id(key) for key in keys], journal.ledger
-    known = journal.store.look_up(journal.experiment, [seq for seq, _ in parts])
-    window = journal.definition.window
-    events: list[Event] = []
-    for key, (seq, token), value in zip(keys, parts, rewards, strict=True):
-        if seq not in known or not hmac.compare_digest(known[seq][0], token):
-            raise UnknownDecisionError(f"no decision has the id {shown(key)}")
-        _, time, arm, earlier = known[seq]
-        reward = checked_reward(json.loads(arm), value, ledger.policy.rewards)
-        if earlier is None and time < journal.now - window:
-            raise WindowClosedError(
-                f"decision {key} was made {journal.now - time:,.1f} s ago, and its window of "
-                f"{window:,g} s has closed"
-            )
-        if earlier is None:
-            events.append(
-                Event(ledger.seq + len(events) + 1, journal.now, decision=seq, reward=reward)
-            )
-            known[seq] = token, time, arm, reward
-        elif earlier != reward:
-            raise ConflictingRewardError(f"decision {key} has the reward {earlier}, not {reward}")
-    return events
 
 
 def _before_fork() -> None:

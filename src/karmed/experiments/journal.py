@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from karmed.checks import InputError
 from karmed.experiments.chooser import Chooser
 from karmed.experiments.definition import Definition
 from karmed.experiments.ledger import Ledger
@@ -14,6 +16,8 @@ from karmed.policies.base import Policy
 SNAPSHOT_EVERY = 2000
 """Settled events between snapshots. Opening reads the last snapshot and what follows it."""
 SETTLE_EVERY = 128
+TRUSTED = 1.0
+"""For so many seconds after a read, the store's clock is taken to keep pace with ours."""
 POLICY_CHANGE = '{"policy"'
 
 
@@ -22,8 +26,9 @@ class Journal:
         self.store, self.experiment, self.definition = store, experiment, definition
         self._snapshot_seq = self._settled_at = self._policy_seq = 0
         self._is_alone = self._is_torn = True
+        self._read_clock = self._read_at = 0.0
         self.now = 0.0
-        """The store's clock at the latest read. It never runs backward past a logged time."""
+        """The store's clock. It never runs backward past a logged time."""
         self.read()
 
     def read(self) -> Ledger:
@@ -40,6 +45,7 @@ class Journal:
             self._take(events)
             if len(events) < PAGE:
                 self.now = max(now, self.ledger.clock)
+                self._read_clock, self._read_at = now, time.monotonic()
                 return self.ledger
 
     @contextlib.contextmanager
@@ -56,21 +62,37 @@ class Journal:
         if not (events and (events[0].change or "").startswith(POLICY_CHANGE)):
             self._take(events)
 
-    def commit(self, make: Callable[[], list[Event]], is_single: bool) -> None:
-        """Commit the events that `make` gives for the log as it stands.
+    def commit(self, make: Callable[[], list[Event]], is_single: bool) -> list[Any]:
+        """Commit the events that `make` gives for the log as it stands, and return them.
 
-        A single event is first made with no lock held, and offered in one statement unless other
-        writers have lately got there first. Otherwise `make` is called again, under the lock.
+        A single event is made with no lock held, and offered to the store in one statement. If
+        that is turned down, or for a batch, `make` is called under the lock.
         """
-        seq = self.read().seq
-        if is_single:
-            made, may_offer = make(), self._is_alone and not self._is_snapshot_due()
-            if not made or (may_offer and self.store.try_append(self.experiment, made[0])):
-                self._take(made)
-                return
+        if is_single and not self._is_snapshot_due():
+            if self._is_alone and (made := self._offer_unread(make)):
+                return made
+            seq = self.ledger.seq
+            self._is_alone = self.read().seq == seq
+            if not (made := make()):
+                return made
+            if logged := self.store.append_last(self.experiment, made[0], self.definition.window):
+                if logged.seq == self.ledger.seq + 1:
+                    self._take([logged])
+                return [logged]
         with self.writing() as events:
-            self._is_alone = self.ledger.seq == seq
             events += make()
+        return events
+
+    def _offer_unread(self, make: Callable[[], list[Event]]) -> list[Event]:
+        """Take it that nobody else has written. The store turns the event down if somebody has."""
+        if self._is_torn or (elapsed := time.monotonic() - self._read_at) > TRUSTED:
+            return []
+        self.now = max(self._read_clock + elapsed, self.now)
+        with contextlib.suppress(InputError):  # What was missed may put it right.
+            if (made := make()) and self.store.append_next(self.experiment, made[0]):
+                self._take(made)
+                return made
+        return []
 
     def change(self, kind: str, value: Any) -> Event:
         return Event(self.ledger.seq + 1, self.now, change=json.dumps({kind: value}))

@@ -9,7 +9,7 @@ import json
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from math import nan, sqrt
+from math import isnan, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ from karmed.live.arms import Arms, Places
 from karmed.live.state import adopted
 from karmed.notation import parse_policies
 from karmed.policies.base import Policy
+
+FEW = 16
+FADE = 0.998
 
 
 class Rows(NamedTuple):
@@ -45,8 +48,8 @@ class Delays(NamedTuple):
     squares: float = 0.0
 
     def plus(self, delay: float) -> "Delays":
-        weight, total, squares = (0.998 * x for x in self)
-        return Delays(weight + 1.0, total + delay, squares + delay * delay)
+        weight, total, squares = self
+        return Delays(FADE * weight + 1.0, FADE * total + delay, FADE * squares + delay * delay)
 
     def horizon(self, window: float) -> float:
         """The age by which most rewards have come."""
@@ -78,6 +81,7 @@ class Ledger:
         self.rewarded = 0
         """How many rewards have been taken in."""
         self._places: dict[str, int] = {}
+        self._texts: dict[int, str] = {}
         self._changes: list[tuple[int, str, Any]] = []
         self._seqs = array("q")
         self._columns: list[Any] = [array("d"), array("q"), array("d"), array("d")]
@@ -97,6 +101,12 @@ class Ledger:
     @property
     def pending(self) -> int:
         return len(self._seqs)
+
+    def text(self, place: int) -> str:
+        """An arm as the log writes it."""
+        if place not in self._texts:
+            self._texts[place] = json.dumps(self.arms.labels[place])
+        return self._texts[place]
 
     def take(self, events: Iterable[Any]) -> None:
         """Take in the next events of the log."""
@@ -122,7 +132,7 @@ class Ledger:
                 if kind != "policy":
                     getattr(self.arms, kind)(label := saved.label_from_json(label))
                     self._changes.append((seq, f"{kind}_arm", label))
-                    self._places, self.revision = {}, seq
+                    self._places, self._texts, self.revision = {}, {}, seq
             self.seq = seq
         if events:
             self.clock = max(self.clock, time)
@@ -163,6 +173,14 @@ class Ledger:
             if method:
                 getattr(agent, method)(label)
             start = seq
+
+    def few_unrewarded(self, start: int) -> list[tuple[int, float]] | None:
+        """The place and probability of each decision from `start` on, if there are too few to be
+        worth arrays and none has a reward."""
+        row, (_, places, probabilities, rewards) = bisect_left(self._seqs, start), self._columns
+        if len(rewards) - row > FEW or not all(map(isnan, rewards[row:])):
+            return None
+        return list(zip(places[row:], probabilities[row:], strict=True))
 
     def present(self) -> Replica:
         """An agent that has learnt the log as it stands. It is reused by the next call."""

@@ -19,6 +19,7 @@ class Postgres(Store):
         "placeholder": "%s",
         # An experiment's id, given only once its lock is held.
         "locked": f"(SELECT id FROM (SELECT ?::int AS id) x, pg_advisory_xact_lock({LOCKS}, id))",
+        "greatest": "greatest",
         "now": "extract(epoch FROM clock_timestamp())::float8",
         "numbers": "SELECT json_array_elements_text(?::json)::bigint",
         "clustered": "",
@@ -57,6 +58,17 @@ class Postgres(Store):
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
             f"SELECT pg_advisory_xact_lock({LOCKS}, {experiment:d})"
         )
+
+    def insert_alone(self, experiment: int, statement: str, *parameters: Any) -> list[Any]:
+        """The lock has a statement of its own, so that the next sees all that came before it."""
+        try:
+            with self._connection.pipeline():
+                self.execute("SELECT {locked}", experiment, may_retry=False)
+                statement += " RETURNING seq, time"
+                cursor = self.execute(statement, *parameters, may_retry=False)
+            return list(cursor.fetchall())
+        except self.failure as error:
+            raise self.failed(error) from None
 
     def tables(self) -> list[str]:
         rows = self.query(

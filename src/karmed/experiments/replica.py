@@ -30,6 +30,14 @@ class Replica(Agent):
             guess = values[tried].mean() if tried.any() else values[0]
         return np.where(tried, values, guess)
 
+    def book(self, place: int, probability: float, guess: float) -> None:
+        """Learn that an arm paid what was `expected`."""
+        row = self._first_row + place * len(self._fields)
+        value = self._memory[row + self._fields.index("value")]
+        if self._memory[row + self._fields.index("count")] == 0:
+            value = self.expected(guess)[place]
+        self._update((self._memory, place, value, probability))
+
     def feed(self, places: Places, rewards: Cells, probabilities: Cells) -> None:
         """Learn from checked rewards. Those that are NaN do not count."""
         if len(places):
@@ -40,4 +48,5 @@ class Replica(Agent):
         """n choices, and the probability that each had."""
         chances, places = self._chances(allowed), np.empty(n, dtype=np.int64)
         self._call("select_among", allowed, places)
-        return places, np.clip(chances[allowed.searchsorted(places)], 1e-12, 1.0)
+        chances = chances[places if allowed[-1] < len(allowed) else allowed.searchsorted(places)]
+        return places, np.minimum(np.maximum(chances, 1e-12), 1.0)

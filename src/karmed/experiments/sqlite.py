@@ -2,6 +2,7 @@
 
 import sqlite3
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,12 +10,15 @@ from karmed.experiments.errors import StoreError
 from karmed.experiments.store import Store
 from karmed.files import checked_output
 
+PAUSE = 0.001
+
 
 class SQLite(Store):
     failure = sqlite3.Error
     dialect: ClassVar[dict[str, str]] = {
         "placeholder": "?",
         "locked": "?",
+        "greatest": "max",
         "now": "(julianday('now') - 2440587.5) * 86400.0",
         "numbers": "SELECT value FROM json_each(?)",
         "clustered": "WITHOUT ROWID",
@@ -31,37 +35,35 @@ class SQLite(Store):
         self._uri = f"{path.resolve().as_uri()}?mode={'rwc' if may_create else 'rw'}"
 
     def connect(self) -> Any:
-        connection = sqlite3.connect(
-            self._uri,
-            timeout=self._timeout,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=True,
-        )
-        self._connection = connection  # So that it is closed if the file is no database.
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive.
+        self._connection = connection = sqlite3.connect(
+            self._uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+        )  # It is kept at once, so that it is closed if the file is no database.
+        self.run(connection, "PRAGMA synchronous = FULL")
+        self.run(connection, "PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive.
         return connection
 
-    def adopt(self) -> None:
-        """Let readers and a writer work at once. SQLite does not wait for this lock by itself."""
-        deadline = time.monotonic() + self._timeout
+    def run(self, cursor: Any, text: str, parameters: Sequence[Any] = ()) -> Any:
+        """SQLite's own wait sleeps for up to 100 ms at a time, which starves workers."""
+        start = time.monotonic()
         while True:
             try:
-                self.query("PRAGMA journal_mode = WAL")
-                return
-            except StoreError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
+                return cursor.execute(text, parameters)
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - start
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or waited > self._timeout:
                     raise
-                time.sleep(0.01)
+                time.sleep(PAUSE + waited / 50)
+
+    def adopt(self) -> None:
+        """Let readers and a writer work at once."""
+        self.query("PRAGMA journal_mode = WAL")
 
     def begin(self, experiment: int) -> None:
         self.execute("BEGIN IMMEDIATE")
 
     def tables(self) -> list[str]:
-        return [
-            name for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")
-        ]
+        rows = self.query("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return [name for (name,) in rows]
 
     def reason(self, error: Exception) -> str:
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):

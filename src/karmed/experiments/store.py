@@ -46,6 +46,15 @@ class Event(NamedTuple):
 COLUMNS = ", ".join(Event._fields)
 INSERT = f"""INSERT INTO karmed_events (experiment, {COLUMNS})
     VALUES ({{locked}}{", ?" * len(Event._fields)})"""
+INSERT_NEXT = INSERT + " ON CONFLICT DO NOTHING"
+LAST = "SELECT seq, time FROM karmed_events WHERE experiment = ? ORDER BY seq DESC LIMIT 1"
+INSERT_LAST = f"""INSERT INTO karmed_events (experiment, {COLUMNS})
+    SELECT ?, seq + 1, {{greatest}}(time, ?){", ?" * (len(Event._fields) - 2)} FROM ({LAST}) AS last
+    WHERE NOT EXISTS (
+        SELECT 1 FROM karmed_events WHERE experiment = ? AND seq >= ? AND change IS NOT NULL
+    ) AND NOT EXISTS (
+        SELECT 1 FROM karmed_events WHERE time < last.time - ? AND experiment = ? AND seq = ?
+    ) ON CONFLICT DO NOTHING"""
 DECISIONS = """FROM karmed_events d LEFT JOIN karmed_events r {by_decision}
     ON r.experiment = d.experiment AND r.decision = d.seq
     WHERE d.experiment = ? AND d.token IS NOT NULL"""
@@ -61,16 +70,26 @@ class Store:
 
     def __init__(self) -> None:
         self._connection: Any = None
-        self._statements: dict[str, str] = {}
+        self._cursors: dict[str, tuple[Any, str]] = {}
         self._in_transaction = False
 
     def connect(self) -> Any:
         """A new connection that commits each statement, durably."""
         raise NotImplementedError
 
+    def run(self, cursor: Any, text: str, parameters: Sequence[Any] = ()) -> Any:
+        """Execute SQL, waiting for any lock."""
+        return cursor.execute(text, parameters)
+
     def begin(self, experiment: int) -> None:
         """Start a transaction that shuts out other writers to an experiment; for 0, to the list."""
         raise NotImplementedError
+
+    def insert_alone(self, experiment: int, statement: str, *parameters: Any) -> list[Any]:
+        """Commit an INSERT as the only writer, and give the seq and time of any event it adds."""
+        with self.writing(experiment):
+            is_added = self.execute(statement, *parameters).rowcount
+            return self.query(LAST, experiment) if is_added else []
 
     def tables(self) -> list[str]:
         """The tables that are karmed's, or that would stand in its way."""
@@ -88,27 +107,31 @@ class Store:
         return " ".join(str(error).split())
 
     def close(self) -> None:
+        self._cursors = {}
         if self._connection is not None:
             self._connection.close()
         self._connection = None
 
     def sql(self, statement: str) -> str:
-        if statement not in self._statements:
-            text = statement.format(**self.dialect)
-            self._statements[statement] = text.replace("?", self.dialect["placeholder"])
-        return self._statements[statement]
+        return statement.format(**self.dialect).replace("?", self.dialect["placeholder"])
 
     def failed(self, error: Exception) -> StoreError:
         self.close()
         return StoreError(f"cannot use the store {self.name}: {self.reason(error)}")
 
-    def execute(self, statement: str, *parameters: Any) -> Any:
-        """Run a statement. Outside a transaction, a connection found dead is replaced."""
-        may_retry = self._connection is not None and not self._in_transaction
+    def execute(self, statement: str, *parameters: Any, may_retry: bool = True) -> Any:
+        """Run a statement. Outside a transaction, a connection found dead is replaced.
+
+        A statement that commits may not be retried, since it may have been stored.
+        """
+        may_retry &= self._connection is not None and not self._in_transaction
         try:
             if self._connection is None:
                 self._connection = self.connect()
-            return self._connection.execute(self.sql(statement), parameters or ())
+            if statement not in self._cursors:  # A cursor is quicker at what it did last.
+                self._cursors[statement] = self._connection.cursor(), self.sql(statement)
+            cursor, text = self._cursors[statement]
+            return self.run(cursor, text, parameters)
         except self.failure as error:
             if not (may_retry and self.is_lost()):
                 raise self.failed(error) from None
@@ -183,7 +206,8 @@ class Store:
                 """INSERT INTO karmed_experiments (id, name, definition)
                 SELECT coalesce(max(id), 0) + 1, ?, ? FROM karmed_experiments WHERE true
                 ON CONFLICT (name) DO NOTHING""",
-                *(name, definition),
+                name,
+                definition,
             )
 
     def snapshot(self, experiment: int) -> str | None:
@@ -201,25 +225,31 @@ class Store:
                 SELECT seq, time, arm, probability, NULL, decision, reward, change
                 FROM karmed_events WHERE experiment = ? AND seq > ? ORDER BY seq LIMIT ?
             ) AS page""",
-            *(experiment, after, PAGE),
+            experiment,
+            after,
+            PAGE,
         )
         rows.sort(key=lambda row: row[0])
         return rows[0][1], rows[1:]
 
     def append(self, experiment: int, events: Sequence[Event]) -> None:
         """Add events, while `writing`."""
-        rows = [(experiment, *event) for event in events]
-        self._connection.executemany(self.sql(INSERT), rows)
+        self._connection.executemany(self.sql(INSERT), map((experiment,).__add__, events))
 
-    def try_append(self, experiment: int, event: Event) -> bool:
+    def append_next(self, experiment: int, event: Event) -> bool:
         """Commit one event in one statement, unless another writer has taken its seq."""
-        self._in_transaction = True  # If the connection breaks, it may have been stored.
-        try:
-            return bool(
-                self.execute(INSERT + " ON CONFLICT DO NOTHING", experiment, *event).rowcount
-            )
-        finally:
-            self._in_transaction = False
+        return bool(self.execute(INSERT_NEXT, experiment, *event, may_retry=False).rowcount)
+
+    def append_last(self, experiment: int, event: Event, window: float) -> Event | None:
+        """Commit a decision or a reward after any that have taken its seq, and return it.
+
+        It is turned down if the arms or the policy have changed in between, or if its decision
+        has had a reward or been closed.
+        """
+        values = experiment, *event[1:], experiment
+        conditions = experiment, event.seq, window, experiment, event.decision
+        rows = self.insert_alone(experiment, INSERT_LAST, *values, *conditions)
+        return Event._make(rows[0] + event[2:]) if rows else None
 
     def look_up(self, experiment: int, seqs: Sequence[int]) -> dict[int, Any]:
         """The token, time, arm and reward of each of these decisions that exists."""
@@ -236,5 +266,7 @@ class Store:
             yield self.query(
                 f"""SELECT d.seq, d.token, d.time, d.arm, d.probability, r.reward {DECISIONS}
                 AND d.seq > ? AND d.seq <= ? ORDER BY d.seq""",
-                *(experiment, after, min(after + PAGE, last)),
+                experiment,
+                after,
+                min(after + PAGE, last),
             )
