@@ -1,18 +1,19 @@
-"""Search for `Auto`'s constants, by the cross-entropy method. It takes about ten minutes.
+"""Search for `Auto`'s constants, by the cross-entropy method. It takes half an hour.
 
-The search sees the six target problems and the family of seed 1. `auto.py` checks on another.
+The search sees the six target problems, the family of seed 1 and a long run of clicks.
+`auto.py` checks on another.
 """
 
 import dataclasses
 
 import numpy as np
-from auto_problems import TARGETS, family
+from auto_problems import TARGETS, Case, family
 
 import karmed as ka
 from karmed.policies.auto import Optimism
 from karmed.tracking import Tracker
 
-GENERATIONS, POPULATION, ELITE = 14, 18, 6
+GENERATIONS, POPULATION, ELITE = 30, 18, 6
 
 
 class Candidate(ka.Auto):
@@ -26,7 +27,8 @@ def candidate(logs):
 
 
 def main():
-    cases, rng = family(1, 3, 30_000), np.random.default_rng(0)
+    cases = [*family(1, 3, 30_000), Case("long", ka.Bernoulli(7), 200_000)]
+    rng = np.random.default_rng(0)
     tuned = {case: case.regret(case.tuned(1e6), 4e6, 1).regret[0] for case in cases}
     mean = np.log([*dataclasses.astuple(Tracker()), *dataclasses.astuple(Optimism())])
     spread = np.full(len(mean), 0.35)
@@ -39,16 +41,16 @@ def main():
             return np.log([c.regret(policies, work(c), seed).regret / x for c, x in bars.items()])
 
         broad = ratios(tuned, lambda case: 2e5)
-        aimed = ratios(TARGETS, lambda case: max(7e5, 130 * case.steps))
+        aimed = ratios(TARGETS, lambda case: max(2e6, 130 * case.steps))
         # Losing by much on one problem counts for more than winning on another.
-        loss = (broad + 2 * np.maximum(broad, 0) ** 2).mean(0) + np.maximum(aimed + 0.04, 0).mean(
-            0
-        ) * 3
+        loss = (broad + 2 * np.maximum(broad, 0) ** 2).mean(0) + 0.1 * np.maximum(broad[-1], 0)
+        loss += 6 * np.maximum(aimed + 0.02, 0).mean(0)
         elite = np.argsort(loss)[:ELITE]
-        mean, spread = logs[elite].mean(0), 0.93 * spread
+        mean, spread = logs[elite].mean(0), 0.965 * spread
+        by_case = broad[:, elite].mean(1)
         print(
             np.exp(aimed[:, elite].mean(1)).round(2),
-            np.exp([broad[:, elite].mean(), broad[:, elite].mean(1).max()]).round(2),
+            np.exp([by_case.mean(), by_case.max(), by_case[-1]]).round(2),
             candidate(mean),
             flush=True,
         )

@@ -110,8 +110,13 @@ class Arms:
         vars(self).pop("_lookup", None)
 
     @functools.cached_property
-    def _lookup(self) -> Places:
-        """The place of each small whole number that is a label, and −1 for the others."""
+    def _lookup(self) -> Places | None:
+        """The place of each small whole number that is a label, and −1 for the others.
+
+        It is None if every label is its own place.
+        """
+        if self.labels == list(range(len(self.labels))):
+            return None
         small = {x: n for x, n in self.places.items() if type(x) is int and 0 <= x < MOST_ARMS}
         table = np.full(max(small, default=0) + 1, -1, dtype=np.int64)
         table[list(small)] = list(small.values())
@@ -121,9 +126,12 @@ class Arms:
         """The places of a long column of integers, if the table has them all."""
         if labels.ndim != 1 or labels.dtype.kind not in "iu" or len(labels) < 1000:
             return None
-        if labels.min() < 0 or labels.max() >= len(self._lookup):
+        table = self._lookup
+        if labels.min() < 0 or labels.max() >= len(self.labels if table is None else table):
             return None
-        places = self._lookup.take(labels)
+        if table is None:
+            return np.require(labels, np.int64, ["C", "W"])
+        places = table.take(labels)
         return places if places.min() >= 0 else None
 
 

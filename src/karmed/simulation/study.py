@@ -105,7 +105,8 @@ class Study:
         """The runs in a batch: on a CPU, from a few milliseconds to a few seconds of work."""
         if self.device == "cuda":
             return max(min(GPU_CELLS // (runner.size + runner.learner.size), GPU_RUNS), 1)
-        runs = min(max(2**18 // self.effort, self.runs // 1024), 2**29 // self.effort, 2**16)
+        least = max(2**18 // self.effort, min(2**21 // self.effort, self.runs // 32))
+        runs = min(max(least, self.runs // 1024), 2**29 // self.effort, 2**16)
         return max(runs // runner.learner.lanes, 1) * runner.learner.lanes
 
     def check_memory(self, runners: Iterable[Runner], threads: int) -> None:
