@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import postgres
 import pytest
 from hypothesis import settings
 
+gc.set_threshold(100_000)  # Most of the time goes on compiling, and a tenth of that on this.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

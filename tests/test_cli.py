@@ -52,6 +52,19 @@ def test_bad_input_gets_one_line(cli, tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_table_is_never_written_over_its_source(cli, tmp_path):
+    (tmp_path / "log.csv").write_text("arm,reward\na,1\n")
+    ka.Experiment.create("e", 2, ka.Greedy(), default_reward=0).close()
+    for *command, source in [
+        ("estimate", "log.csv", "log.csv"),
+        ("experiment", "export", "e", "experiments.db"),
+    ]:
+        before = (tmp_path / source).read_bytes()
+        status, _, err = cli(*command, "--csv", tmp_path / source)
+        assert (status, (tmp_path / source).read_bytes()) == (2, before)
+        assert "would overwrite" in err
+
+
 def test_a_repr_parses_back():
     for policy in [
         ka.Greedy(initial=-5),

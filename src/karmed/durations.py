@@ -5,28 +5,23 @@ from datetime import timedelta
 
 from karmed.checks import POSITIVE, InputError, number, shown
 
+UNITS = {"milliseconds": 1e-3, "ms": 1e-3, "seconds": 1, "secs": 1, "minutes": 60, "mins": 60}
+UNITS |= {"hours": 3600, "hrs": 3600, "days": 86400, "weeks": 604800}
+
 
 def seconds_in(name: str, duration: timedelta | str | float) -> float:
-    """A timedelta, a text such as "7d" or "90 min", or a number, as a number."""
-    if isinstance(duration, str):
+    """A timedelta, a text such as "7d" or "90 min", or a number, as a number.
+
+    pandas can read such text, but loading it would nearly double a worker's start-up.
+    """
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    elif isinstance(duration, str):
         if not (match := re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-z]*)\s*", duration.lower())):
-            raise InputError(
-                f"{name} is {shown(duration)}; write it as in 30s, 10min, 12h, 7d or 2w"
-            )
-        units = {
-            "milliseconds": 1e-3,
-            "ms": 1e-3,
-            "seconds": 1,
-            "secs": 1,
-            "minutes": 60,
-            "mins": 60,
-        }
-        units |= {"hours": 3600, "hrs": 3600, "days": 86400, "weeks": 604800}
+            raise InputError(f"{name} is {shown(duration)}; write it as in 30s, 10min, 12h or 7d")
         unit = {"": "s", "m": "min"}.get(match[2], match[2])
-        sizes = {size for word, size in units.items() if word.startswith(unit)}
+        sizes = {size for word, size in UNITS.items() if word.startswith(unit)}
         if len(sizes) != 1:
             raise InputError(f"{name} has the unit {match[2]!r}; use ms, s, min, h, d or w")
         duration = float(match[1]) * sizes.pop()
-    return number(
-        name, duration.total_seconds() if isinstance(duration, timedelta) else duration, POSITIVE
-    )
+    return number(name, duration, POSITIVE)

@@ -56,6 +56,12 @@ class World(NamedTuple):
     latest: Track  # The arm that had the latest reward.
 
 
+class Prior(NamedTuple):
+    """The weights before any reward. Compiled code would take a bare tuple for an array."""
+
+    weights: Six
+
+
 def dot(a: Six, b: Six) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4] + a[5] * b[5]
 
@@ -64,6 +70,10 @@ def plus(a: Six, b: Six, scale: float) -> Six:
     """a + scale·b."""
     first = a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
     return (*first, a[3] + scale * b[3], a[4] + scale * b[4], a[5] + scale * b[5])
+
+
+def scaled(a: Six, scale: float) -> Six:
+    return a[0] * scale, a[1] * scale, a[2] * scale, a[3] * scale, a[4] * scale, a[5] * scale
 
 
 def times(a: Six, b: Six) -> Six:
@@ -79,8 +89,8 @@ def gains(v: Six) -> Six:
 def spread_evidence(gain: Six, square: float) -> Six:
     """Twice the normal log likelihood of a squared error, z²g + ln(1 − g), by a short series."""
     squared = times(gain, gain)
-    penalty = times(squared, plus(plus(ZEROS, ONES, 0.5), squared, 1.5))
-    return plus(plus(ZEROS, gain, square - 1.0), penalty, -1.0)
+    penalty = times(squared, plus(scaled(ONES, 0.5), squared, 1.5))
+    return plus(scaled(gain, square - 1.0), penalty, -1.0)
 
 
 def exps(a: Six) -> Six:
@@ -144,7 +154,7 @@ class Tracker(Spec):
     def observe(self, arm: Track, world: World, t: float, reward: float) -> World:
         """Take in a reward. The arm's new state is the result's `latest`."""
         is_new = arm.count == 0
-        errors = plus(plus(ZEROS, ONES, reward), arm.means, -1.0)
+        errors = plus(scaled(ONES, reward), arm.means, -1.0)
         error = where(is_new, 0.0, dot(world.weights, errors))
         inflation = 1.0 + arm.variance + self.staleness(arm, world, t)
         square = error * error / inflation
@@ -155,9 +165,8 @@ class Tracker(Spec):
         # Page's cumulative sums. Errors are clipped, so that no single reward raises an alarm.
         z = smaller(larger(error * sqrt(precision), -2.0), 2.0)
         rise, fall = larger(arm.rise + z - 0.5, 0.0), larger(arm.fall - z - 0.5, 0.0)
-        jumped = larger(rise, fall) > self.threshold + self.wariness * log(
-            (t + 100.0) / (1.0 + world.jumps)
-        )
+        alarm = self.threshold + self.wariness * log((t + 100.0) / (1.0 + world.jumps))
+        jumped = larger(rise, fall) > alarm
         recent = where(is_new, reward, arm.recent + 0.25 * (reward - arm.recent))
         jump = smaller((recent - arm.value) ** 2 * precision + 1.0, 100.0)
         shaken = world.shaken + where(jumped, self.contagion * jump, 0.0)
@@ -170,21 +179,16 @@ class Tracker(Spec):
         # not pass for drift.
         losses = plus(times(errors, errors), ONES, -error * error)
         surprise = smaller(square * inflation * inflation * precision, self.outrage)
-        evidence = plus(ZEROS, spread_evidence(variances, surprise), 0.5 * self.alertness)
+        evidence = scaled(spread_evidence(variances, surprise), 0.5 * self.alertness)
         evidence = plus(evidence, losses, -self.credulity * precision)
-        weights = times(world.weights, exps(plus(ZEROS, evidence, where(is_new, 0.0, 1.0))))
+        weights = times(world.weights, exps(scaled(evidence, where(is_new, 0.0, 1.0))))
         back = self.openness / (t + 10.0)
-        weights = plus(
-            plus(ZEROS, weights, (1.0 - back) / dot(weights, ONES)), self.prior.weights, back
-        )
+        weights = plus(scaled(weights, (1.0 - back) / dot(weights, ONES)), self.prior.weights, back)
 
         means = plus(arm.means, times(variances, errors), 1.0)
         unsure = 0.3 + self.contagion * jump  # The alarm may be false, so the arm is tried again.
         if is_new | jumped:
-            means, variances = (
-                plus(ZEROS, ONES, recent),
-                plus(ZEROS, ONES, where(is_new, 1.0, unsure)),
-            )
+            means, variances = scaled(ONES, recent), scaled(ONES, where(is_new, 1.0, unsure))
             rise = fall = 0.0
         offsets = plus(means, ONES, -means[0])
         offset = dot(weights, offsets)
@@ -230,9 +234,8 @@ class Tracker(Spec):
         step = 1.0 / larger(new.stamp - tried, 1.0)
         second = world.second + where(old.count == 0, 0.0, step * (square - world.second))
         third = world.third + (error - world.third) * (step * square / (second + TINY))
-        pooled = (self.guess * 0.5 * spread + said + second) / (
-            self.guess + say + _say(new.stamp - tried + 1.0)
-        )
+        votes = self.guess + say + _say(new.stamp - tried + 1.0)
+        pooled = (self.guess * 0.5 * spread + said + second) / votes
 
         level = world.level + (after - world.level) * larger(1.0 / new.stamp, 0.1)
         drift = dot(weights, ROOT_DRIFTS) ** 2
@@ -254,10 +257,6 @@ class Tracker(Spec):
             drift,
             new,
         )
-
-
-class Prior(NamedTuple):
-    weights: Six
 
 
 def _say(count: float) -> float:

@@ -12,25 +12,18 @@ from karmed.spec import spell
 def catalogue(csv: Csv = None, as_json: Json = False) -> None:
     """Show the policies, problems and schedules, with their parameters."""
     groups = {"policy": POLICIES, "problem": PROBLEMS, "schedule": SCHEDULES}
-    records = [
-        {
-            "kind": kind,
-            "name": name,
-            "parameters": _parameters(known[name]),
-            "about": _about(known[name]),
-        }
+    rows = [
+        (kind, name, _parameters(known[name]), _about(known[name]))
         for kind, known in groups.items()
         for name in sorted(known)
     ]
-    if csv or as_json:
-        import pandas as pd
-
-        emit(pd.DataFrame(records), as_json, csv, None)
+    fields = "kind", "name", "parameters", "about"
+    emit(dict(zip(fields, zip(*rows, strict=True), strict=True)), as_json, csv, None)
     if not as_json:
         for kind, heading in zip(groups, ("Policies", "\nProblems", "\nSchedules"), strict=True):
             print(heading)
-            for record in (record for record in records if record["kind"] == kind):
-                print("  {name}({parameters})\n      {about}".format(**record))
+            for _, name, parameters, about in (row for row in rows if row[0] == kind):
+                print(f"  {name}({parameters})\n      {about}")
 
 
 def _parameters(kind: Any) -> str:

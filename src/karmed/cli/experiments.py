@@ -1,6 +1,7 @@
 """`karmed experiment ...`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,7 +9,8 @@ import typer
 import karmed
 from karmed.checks import InputError, unknown
 from karmed.cli.logs import with_interval
-from karmed.cli.output import Csv, Json, Plot, emit, note, write_csv
+from karmed.cli.output import Csv, Json, Plot, emit, note, spare, write_csv
+from karmed.experiments import DEFAULT_STORE
 from karmed.notation import parse_policies
 
 if TYPE_CHECKING:
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Run a durable experiment.", no_args_is_help=True, rich_markup_mode=None)
 
-STORE = "experiments.db"
 Store = Annotated[
     str, typer.Option(envvar="KARMED_STORE", help="A SQLite file or a postgresql:// URL.")
 ]
@@ -33,7 +34,7 @@ def create(
     ],
     policy: Annotated[str, typer.Option("--policy", "-p", metavar="CALL")] = "Auto()",
     window: Annotated[str, typer.Option(help="How long a reward may take, as in 10min.")] = "1h",
-    store: Store = STORE,
+    store: Store = DEFAULT_STORE,
 ) -> None:
     """Create an experiment, unless it exists with the same definition."""
     if len(policies := parse_policies(policy)) > 1:
@@ -45,38 +46,38 @@ def create(
             f"the default reward is {default_reward!r}; give a number, or none"
         ) from None
     arms = [arm.strip() for arm in arms[0].split(",")] if len(arms) == 1 else arms
-    note(
-        repr(
-            karmed.Experiment.create(
-                name, arms, policies[0], default_reward=default, window=window, store=store
-            )
-        )
+    experiment = karmed.Experiment.create(
+        name, arms, policies[0], default_reward=default, window=window, store=store
     )
+    note(repr(experiment))
 
 
 @app.command("list")
-def list_experiments(store: Store = STORE, csv: Csv = None, as_json: Json = False) -> None:
+def list_experiments(store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Json = False) -> None:
     """List the experiments in a store."""
-    import pandas as pd
-
-    rows = [
-        (one.name, repr(one.policy), len(one.arms), one.default_reward, str(one.window))
-        for one in (karmed.Experiment.open(name, store) for name in karmed.Experiment.names(store))
-    ]
-    table = pd.DataFrame(
-        rows, columns=["name", "policy", "arms", "default_reward", "window"], dtype=object
-    )
-    emit(table, as_json, csv, {name: list(map(str, table[name])) for name in table.columns})
+    experiments = [_open(name, store, csv) for name in karmed.Experiment.names(store)]
+    table: dict[str, list[Any]] = {
+        "name": [one.name for one in experiments],
+        "policy": [repr(one.policy) for one in experiments],
+        "arms": [len(one.arms) for one in experiments],
+        "default_reward": [one.default_reward for one in experiments],
+        "window": [str(one.window) for one in experiments],
+    }
+    emit(table, as_json, csv, {name: list(map(str, cells)) for name, cells in table.items()})
 
 
 @app.command()
 def status(
-    name: str, store: Store = STORE, plot: Plot = None, csv: Csv = None, as_json: Json = False
+    name: str,
+    store: Store = DEFAULT_STORE,
+    plot: Plot = None,
+    csv: Csv = None,
+    as_json: Json = False,
 ) -> None:
     """Show each arm's settled value, share of traffic and pending decisions."""
     from karmed.experiments.status import settled_log, status_of, step_size_of
 
-    experiment = karmed.Experiment.open(name, store)
+    experiment = _open(name, store, csv)
     decisions = experiment.log()
     table = status_of(experiment, decisions)
     columns = {
@@ -106,39 +107,38 @@ def decide(
     among: Annotated[
         list[str] | None, typer.Option(help="An allowed arm; repeat for more.")
     ] = None,
-    store: Store = STORE,
+    store: Store = DEFAULT_STORE,
     csv: Csv = None,
     as_json: Json = False,
 ) -> None:
     """Choose an arm, and store the decision."""
-    import pandas as pd
-
-    experiment = karmed.Experiment.open(name, store)
-    decisions = experiment.decide_many(
-        n, [_arm(experiment, text) for text in among] if among else None
-    )
-    columns = {
-        "id": [decision.id for decision in decisions],
-        "arm": [str(decision.arm) for decision in decisions],
-        "probability": [f"{decision.probability:.4g}" for decision in decisions],
-    }
-    emit(pd.DataFrame(decisions, columns=list(columns)), as_json, csv, columns)
+    experiment = _open(name, store, csv)
+    arms = [_arm(experiment, text) for text in among] if among else None
+    decisions = experiment.decide_many(n, arms)
+    table = {field: [getattr(x, field) for x in decisions] for field in karmed.Decision._fields}
+    chances = [f"{chance:.4g}" for chance in table["probability"]]
+    emit(table, as_json, csv, table | {"arm": list(map(str, table["arm"])), "probability": chances})
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # So that -1 is a reward.
-def reward(name: str, id: str, reward: float, store: Store = STORE) -> None:
+def reward(name: str, id: str, reward: float, store: Store = DEFAULT_STORE) -> None:
     """Record a decision's reward."""
     karmed.Experiment.open(name, store).reward(id, reward)
 
 
 @app.command()
-def export(name: str, store: Store = STORE, csv: Csv = None, as_json: Json = False) -> None:
+def export(name: str, store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Json = False) -> None:
     """Write the log of decisions: as CSV on standard output, unless told otherwise."""
-    decisions = karmed.Experiment.open(name, store).log()
+    decisions = _open(name, store, csv).log()
     if csv or as_json:
         emit(decisions, as_json, csv, None)
     else:
         write_csv(decisions, sys.stdout)
+
+
+def _open(name: str, store: str, csv: Path | None) -> "Experiment":
+    spare(store.removeprefix("sqlite:///"), csv)
+    return karmed.Experiment.open(name, store)
 
 
 def _arm(experiment: "Experiment", text: str) -> Any:

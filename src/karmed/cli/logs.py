@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from karmed.checks import InputError, shown
-from karmed.cli.output import Csv, Json, Plot, emit, note, rounded
+from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, spare
 from karmed.cli.simulation import Policies, Seed, count, readable
 from karmed.notation import parse_policies, parse_problem, parse_rate
 
@@ -56,6 +56,7 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
 
             if file is None:
                 raise InputError("give the log's file, or - for standard input")
+            spare(file, options["csv"])
             return read_log(file, **settings)
 
         command(read, **options)
@@ -72,16 +73,9 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
 
 def with_interval(table: "pd.DataFrame") -> dict[str, list[str]]:
     """The value and interval columns, for people."""
-    rows = [(row.value, row.low, row.high, (row.high - row.low) / 2) for row in table.itertuples()]  # type: ignore[operator]
-    return {
-        "value": [rounded(value, margin) for value, _, _, margin in rows],  # type: ignore[arg-type]
-        "95% interval": [f"{rounded(low, m)} to {rounded(high, m)}" for _, low, high, m in rows],  # type: ignore[arg-type]
-    }
-
-
-def _tell(table: "pd.DataFrame") -> None:
-    for text in table.attrs["notes"]:
-        note(text)
+    margins = (table["high"] - table["low"]) / 2
+    value, low, high = (map(rounded, table[name], margins) for name in ("value", "low", "high"))
+    return {"value": list(value), "95% interval": list(map("{} to {}".format, low, high))}
 
 
 @reads_a_log
@@ -111,7 +105,8 @@ def estimate(
     columns = {"arm": list(map(str, best["arm"])), "count": [f"{n:,}" for n in best["count"]]}
     rest = f"And {len(table) - top:,} more arms." if len(table) > top else ""
     emit(table, as_json, csv, columns | with_interval(best), below=rest)
-    _tell(table)
+    for text in table.attrs["notes"]:
+        note(text)
     if plot:
         from karmed.plots.logs import plot_estimates
 
@@ -201,12 +196,7 @@ def tune(
         f"{x:+.3g}" + f" ({x / (even or 1):+.0%})" * (even > abs(x) / 10) for x in table["gain"]
     ]
     columns = {name: x for name, x in readable(table).items() if name not in ("reward", "optimal")}
-    emit(
-        table,
-        as_json,
-        csv,
-        columns | {"gain a step over an even split": gains},
-        table.attrs["notes"][0],
-    )
+    columns["gain a step over an even split"] = gains
+    emit(table, as_json, csv, columns, table.attrs["notes"][0])
     if not as_json:
         print(f"\nTo use the best:\n\n    policy = ka.{table['policy'][0]}")

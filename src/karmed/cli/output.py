@@ -1,15 +1,16 @@
 """The options and the printing that all commands with a table share."""
 
+import contextlib
 import json
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from karmed.checks import printable
+from karmed.checks import InputError, printable
 from karmed.files import PICTURES, checked_output
 
 if TYPE_CHECKING:
@@ -60,8 +61,15 @@ def rounded(value: float, error: float) -> str:
     return f"{value:,.{min(max(1 - math.floor(math.log10(error)), 0), 15)}f}"
 
 
+def spare(source: str, csv: Path | None) -> None:
+    """Refuse to write a table over the file that it comes from."""
+    with contextlib.suppress(OSError):  # Either may be no file.
+        if csv and csv.samefile(Path(source).expanduser()):
+            raise InputError(f"--csv would overwrite {source!r}, the input; give another name")
+
+
 def emit(
-    table: "pd.DataFrame",
+    table: "pd.DataFrame | Mapping[str, Sequence[Any]]",
     as_json: bool,
     csv: Path | None,
     columns: Mapping[str, Sequence[str]] | None,
@@ -72,35 +80,36 @@ def emit(
     if csv:
         write_csv(table, csv)
     if as_json:
-        records = [{name: _plain(x) for name, x in row.items()} for row in table.to_dict("records")]
-        print(json.dumps(records, indent=1, default=str))
-    if as_json or columns is None:
-        return
+        rows = zip(*(map(_plain, cells) for _, cells in table.items()), strict=True)
+        print(json.dumps([dict(zip(table, x, strict=True)) for x in rows], indent=1, default=str))
+    elif columns is not None:
+        parts = printable(above), "\n".join(_lines(columns)), printable(below)
+        print("\n\n".join(filter(None, parts)))
+
+
+def _lines(columns: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Rich's own tables wrap or cut what is too wide, and ids and policies must paste whole."""
     from rich.cells import cell_len
 
-    rows = [list(columns), *zip(*columns.values(), strict=True)]
-    rows = [[printable(cell) for cell in row] for row in rows]
+    rows = [list(map(printable, row)) for row in (columns, *zip(*columns.values(), strict=True))]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    lines = [printable(above), ""] if above else []
     for row in rows:
         pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        padded = [row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]
-        lines.append("  ".join(padded).rstrip())
-    print("\n".join([*lines, "", printable(below)] if below else lines))
+        yield "  ".join([row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]).rstrip()
 
 
-def write_csv(table: "pd.DataFrame", target: Any) -> None:
+def write_csv(table: Any, target: Any) -> None:
     """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading quote."""
+    import pandas as pd
 
     def inert(cell: Any) -> Any:
         risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{cell}" if risky else cell
 
-    texts = [name for name in table if table[name].dtype.kind == "O"]
-    table.assign(**{str(name): table[name].map(inert) for name in texts}).to_csv(
-        target, index=False
-    )
+    frame = pd.DataFrame(table, dtype=object if isinstance(table, Mapping) else None)
+    texts = {str(name): frame[name].map(inert) for name in frame if frame[name].dtype.kind == "O"}
+    frame.assign(**texts).to_csv(target, index=False)
 
 
 def _plain(value: Any) -> Any:

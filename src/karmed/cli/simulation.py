@@ -65,7 +65,11 @@ def simulate(
 
     with _client(scheduler) as executor:
         result = simulation.simulate(
-            *(policies, arms, steps, runs, seed),
+            policies,
+            arms,
+            steps,
+            runs,
+            seed,
             delay=delay,
             threads=threads,
             device=device,

@@ -9,7 +9,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from karmed.checks import InputError, shown, unknown, whole
-from karmed.experiments import ids
+from karmed.experiments import DEFAULT_STORE, ids
 from karmed.experiments.definition import Definition, open_store, storable
 from karmed.experiments.journal import Journal
 from karmed.experiments.rewards import reward_events
@@ -21,7 +21,6 @@ from karmed.policies.base import Policy
 if TYPE_CHECKING:
     import pandas as pd
 
-DEFAULT_STORE = "experiments.db"
 TIMEOUT = 20.0
 MOST_IN_A_BATCH = 1_000_000
 

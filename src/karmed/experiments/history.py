@@ -1,6 +1,7 @@
 """An experiment's decisions as a table."""
 
 import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ def history(journal: Journal) -> pd.DataFrame:
     ledger = journal.read()
     labels: dict[str, object] = {}
 
-    def frame(rows: list[tuple]) -> pd.DataFrame:  # type: ignore[type-arg]
+    def frame(rows: list[Any]) -> pd.DataFrame:
         page = pd.DataFrame(rows, columns=list(FIELDS), dtype=object)
         for text in set(page["arm"]) - labels.keys():
             labels[text] = label_from_json(json.loads(text))

@@ -140,7 +140,7 @@ class Store:
 
     def query(self, statement: str, *parameters: Any) -> list[Any]:
         try:
-            return self.execute(statement, *parameters).fetchall()  # type: ignore[no-any-return]
+            return list(self.execute(statement, *parameters).fetchall())
         except self.failure as error:
             raise self.failed(error) from None
 
@@ -211,7 +211,8 @@ class Store:
             )
 
     def snapshot(self, experiment: int) -> str | None:
-        return self.query("SELECT snapshot FROM karmed_experiments WHERE id = ?", experiment)[0][0]  # type: ignore[no-any-return]
+        rows = self.query("SELECT snapshot FROM karmed_experiments WHERE id = ?", experiment)
+        return rows[0][0] or None
 
     def keep(self, experiment: int, snapshot: str) -> None:
         self.execute(

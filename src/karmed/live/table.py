@@ -17,7 +17,7 @@ from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells
 from karmed.engine import learner_for
 from karmed.engine.learner import ROWS, Learner
-from karmed.live.arms import Arms, Label, checked_column, checked_reward
+from karmed.live.arms import PLAIN, Arms, Label, checked_column, checked_reward
 from karmed.live.state import State, blank, named
 from karmed.live.stepper import ARMS, CHOICES, FAULT, HEADER, KEY, REWARDS, Stepper
 from karmed.notation import spelling
@@ -71,7 +71,7 @@ class Table:
         `probability` is the chance that the arm had when it was chosen. Only `Exp3` uses it, and
         takes the present chance if there is none; give it if rewards are late or `among` was used.
         """
-        if type(reward) is not float or not self._lowest <= reward <= self._highest:
+        if type(reward) not in PLAIN or not self._lowest <= reward <= self._highest:
             reward = checked_reward(arm, reward, self._rewards)
         chance = math.nan
         if probability is not None:
@@ -81,7 +81,7 @@ class Table:
             return
         self._lock.acquire()  # A `with` block would add a tenth to the call.
         try:
-            if self._update((self._memory, self._arms.place(arm), reward, chance)) == FAULT:
+            if self._update((self._memory, self._arms.place(arm), float(reward), chance)) == FAULT:
                 raise self._stepper.fault(self._memory)
         finally:
             self._lock.release()

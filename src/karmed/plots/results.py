@@ -1,6 +1,7 @@
 """Pictures of a simulation: learning curves, and parameter studies."""
 
 import dataclasses
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -70,18 +71,8 @@ def draw_sweeps(ax: Axes, summary: pd.DataFrame, sweeps: Sweeps, measure: str) -
     for n, (name, places) in enumerate(sweeps.items()):
         rows = table.loc[sorted(places, key=places.__getitem__)]
         y, margin = rows[measure].to_numpy(), Z * rows[f"{measure}_se"].to_numpy()
-        x = sorted(places.values())
-        band(
-            ax,
-            n,
-            name,
-            x,
-            y,
-            y - margin,
-            y + margin,
-            marker="o",
-            markersize=3 if len(x) < 40 else 0,
-        )
+        x, size = sorted(places.values()), 3 if len(places) < 40 else 0
+        band(ax, n, name, x, y, y - margin, y + margin, marker="o", markersize=size)
     others = table.drop([label for places in sweeps.values() for label in places])
     for n, (label, row) in enumerate(others.iterrows(), len(sweeps)):
         look, margin = style(n), Z * row[f"{measure}_se"]
@@ -96,7 +87,8 @@ def draw_sweeps(ax: Axes, summary: pd.DataFrame, sweeps: Sweeps, measure: str) -
         if len(settings) <= 12:
             ax.set_xticks(settings)
             ax.xaxis.set_minor_locator(NullLocator())
-    ax.set_xlabel("Parameter (·)")
+    swept = dict.fromkeys(re.findall(r"(\w+)=·", " ".join(sweeps)))
+    ax.set_xlabel(f"{' or '.join(swept) or 'Parameter'} (·)")
     _name_measure(ax, measure)
 
 

@@ -88,11 +88,8 @@ class Auto(Policy[Track]):
         return Outlook(self.tracker.start, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0)
 
     def observe(self, arm: Track, now: Now, reward: float) -> Outlook:
-        world, tune, t = (
-            self.tracker.observe(arm, now.shared.world, now.t, reward),
-            self.optimism,
-            now.t,
-        )
+        tune, t = self.optimism, now.t
+        world = self.tracker.observe(arm, now.shared.world, t, reward)
         mean, trust = world.total / world.tried, larger(world.tried - 3.0, 0.0) / world.tried
         width = sqrt(where(world.pooled > 0, world.pooled + world.spread, 1.0))
 
@@ -115,7 +112,7 @@ class Auto(Policy[Track]):
         return smaller(self.epsilon + FLOOR / sqrt(now.t), 1.0)
 
     def priority(self, arm: Track, now: Now, draw: int) -> float:
-        """The jitter is a triangular number, stretched so that any contender keeps a chance."""
+        """The jitter is a triangular number, with its tails stretched to four times its scale."""
         centre, scale = self.outlook(arm, now)
         triangular = uniform(draw) - uniform(wrap(draw << 32))
         return centre + scale * triangular / (1.0 - STRETCH * abs(triangular))
@@ -144,10 +141,8 @@ class Auto(Policy[Track]):
         # No arm is likely to average more than the highest reward yet seen.
         room = larger(view.ceiling - value, TINY)
         squeeze = room / (room + tune.caution * bonus)
-        centre, reach = value + squeeze * bonus, squeeze * tune.jitter * error
-        return where(arm.count == 0, view.opening, centre), where(
-            arm.count == 0, 1.5 * view.width, reach
-        )
+        centre = where(arm.count == 0, view.opening, value + squeeze * bonus)
+        return centre, where(arm.count == 0, 1.5 * view.width, squeeze * tune.jitter * error)
 
     def explain(self, arm: Track, now: Now) -> dict[str, float]:
         world = now.shared.world

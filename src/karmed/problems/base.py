@@ -46,6 +46,11 @@ class Listed(Problem):
 
     k: int = None  # type: ignore[assignment]
 
+    @property
+    def fixed(self) -> Sequence[float]:
+        """The listed means, if any."""
+        return vars(self)["means"] or ()
+
     def _check_arms(self, means: Sequence[float] | None, allowed: Interval) -> None:
         """Check `k` and `means`, and take k from the means where there are any."""
         k: Any = self.k

@@ -23,10 +23,6 @@ class Bernoulli(Listed):
     def __post_init__(self) -> None:
         self._check_arms(self.means, UNIT)
 
-    @property
-    def fixed(self) -> Sequence[float]:
-        return self.means or ()
-
     def start(self, arm: int, draw: int) -> float:
         return self.fixed[arm] if len(self.fixed) else uniform(draw)
 

@@ -42,11 +42,8 @@ class Empirical(Problem):
             )
         is_binary = "trials" in rows or ((rewards == 0) | (rewards == 1)).all()
         pool = np.zeros(0) if is_binary else rewards[np.argsort(arms, kind="stable")]
-        return (
-            np.bincount(arms, rewards * trials, k) / counts,
-            np.append(0.0, counts.cumsum()),
-            pool,
-        )
+        means = np.bincount(arms, rewards * trials, k) / counts
+        return means, np.append(0.0, counts.cumsum()), pool
 
     @property
     def k(self) -> int:

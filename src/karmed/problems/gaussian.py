@@ -32,10 +32,6 @@ class Gaussian(Listed):
             raise InputError("means fixes the true values; leave mean and spread out")
 
     @property
-    def fixed(self) -> Sequence[float]:
-        return self.means or ()
-
-    @property
     def moves(self) -> bool:
         return self.drift > 0
 

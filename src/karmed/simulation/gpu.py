@@ -13,6 +13,7 @@ from karmed.compiler.primitives import Cells, Fixed, cells, where
 from karmed.engine.highest import Highest
 from karmed.engine.learner import ARM, ROWS, RUN_KEY, Learner
 from karmed.engine.proportional import Proportional
+from karmed.engine.solitary import Solitary
 from karmed.simulation.player import Player, checked_sums
 from karmed.simulation.runner import VALUES, Runner
 from karmed.simulation.sums import Sums
@@ -38,10 +39,9 @@ class Unrolled(Learner):
     def gather(self, memory: Cells) -> None:
         pulled = self.state(memory, -1)
         for arm in range(self.capacity):
+            state = self.state(memory, arm)
             for field in range(self.fields):
-                pulled[field] = where(
-                    arm == memory[ARM], self.state(memory, arm)[field], pulled[field]
-                )
+                pulled[field] = where(arm == memory[ARM], state[field], pulled[field])
 
     def scatter(self, memory: Cells) -> None:
         pulled = self.state(memory, -1)
@@ -163,6 +163,8 @@ def launch_of(runner: Runner) -> Launch:
     kind = UnrolledProportional if learner.policy.softmax else UnrolledHighest
     small = kind(learner.policy, Fixed(learner.capacity), Fixed(1))
     if runner.delay or small.size + runner.size > MOST_REGISTERS:
+        if isinstance(learner, Solitary):  # Its branches and vectors suit a CPU.
+            runner = replace(runner, learner=Highest(**vars(learner)))
         return Launch(runner, Fixed(1))
     unrolled = UnrolledRunner(**vars(replace(runner, learner=small, delay=Fixed(0))))
     return Launch(unrolled, Fixed(small.size + unrolled.size))

@@ -13,9 +13,8 @@ from karmed.simulation.sums import Sums
 
 @functools.cache
 def _sources() -> str:
-    return digest(
-        [path.read_text("utf-8") for path in sorted(Path(karmed.__file__).parent.rglob("*.py"))]
-    )[:8]
+    paths = sorted(Path(karmed.__file__).parent.rglob("*.py"))
+    return digest([path.read_text("utf-8") for path in paths])[:8]
 
 
 def build() -> str:
