@@ -42,10 +42,8 @@ def main():
         by_kind.setdefault(case.kind, []).append((mine / theirs, case))
     by_kind["all"] = [pair for pairs in by_kind.values() for pair in pairs]
     for kind, pairs in by_kind.items():
-        mean, (worst, case) = (
-            np.exp(np.mean([np.log(x) for x, _ in pairs])),
-            max(pairs, key=lambda x: x[0]),
-        )
+        mean = np.exp(np.mean([np.log(x) for x, _ in pairs]))
+        worst, case = max(pairs, key=lambda pair: pair[0])
         print(
             f"| {kind} | {mean:.2f} | {worst:.2f} | {case.problem.k} arms, {case.steps:,} steps |",
             flush=True,

@@ -1,43 +1,13 @@
-"""ε-greedy on the 10-armed testbed in NumPy, JAX and river. Each returns the mean regret."""
+"""ε-greedy on the 10-armed testbed in JAX and river. Each returns the mean regret."""
 
 import functools
 
 import gymnasium
 import jax
 import jax.numpy as jnp
-import numpy as np
 from river import bandit
 
 K, EPSILON = 10, 0.1
-
-
-def with_numpy(steps, runs):
-    """Vectorised over runs. Ties are broken, at extra cost, only in the runs that have them."""
-    rng, rows = np.random.default_rng(0), np.arange(runs)
-    means = rng.standard_normal((K, runs))
-    q, n, best, regret = np.zeros((K, runs)), np.zeros((K, runs)), means.max(axis=0), np.zeros(runs)
-    sums = np.empty((steps, 5))
-    for step in range(steps):
-        is_top = q == q.max(axis=0)
-        arms = is_top.argmax(axis=0)
-        tied = np.flatnonzero(is_top.sum(axis=0, dtype=np.uint8) > 1)
-        arms[tied] = (is_top[:, tied] * rng.random((K, len(tied)))).argmax(axis=0)
-        u = rng.random(runs)
-        cells = np.where(u < EPSILON, (u * (K / EPSILON)).astype(int), arms) * runs + rows
-        value = means.take(cells)
-        reward = value + rng.standard_normal(runs)
-        count, old = n.take(cells) + 1, q.take(cells)
-        n.put(cells, count)
-        q.put(cells, old + (reward - old) / count)
-        regret += best - value
-        sums[step] = (
-            reward.sum(),
-            reward @ reward,
-            (value == best).sum(),
-            regret.sum(),
-            regret @ regret,
-        )
-    return sums[-1, 3] / runs
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

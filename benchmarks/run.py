@@ -3,7 +3,8 @@
 import importlib
 import sys
 
-SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "intervals", "cluster"]
+SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "intervals"]
+SUITES += ["cluster", "paths"]
 
 if __name__ == "__main__":
     for suite in sys.argv[1:] or SUITES:

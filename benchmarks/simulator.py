@@ -6,6 +6,7 @@ import time
 
 import other_simulators
 import plain_numba as plain
+from plain_numpy import with_numpy
 from timing import compare, duration, heading, python
 
 import karmed as ka
@@ -38,7 +39,7 @@ def main():
     mine, steps = ours(EPSILON_GREEDY, TESTBED, 1000, 20_000), 20_000_000
     for name, study, runs in [
         ("JAX `scan`", other_simulators.with_jax, 10_000),
-        ("NumPy", other_simulators.with_numpy, 5000),
+        ("NumPy", with_numpy, 5000),
         ("river", other_simulators.with_river, 20),
     ]:
         compare("ε-greedy", mine, name, lambda: study(1000, runs), steps, 1000 * runs)  # noqa: B023

@@ -4,6 +4,10 @@ import subprocess
 import sys
 import time
 
+REPORT = """import atexit, sys
+atexit.register(lambda: sys.stderr.write(open("/proc/self/status").read()))
+"""
+
 
 def fastest(*jobs, repeats=3):
     """Each job's best time in seconds. The jobs take turns, after one turn to warm up."""
@@ -21,6 +25,13 @@ def python(*arguments, **options):
     """A job that runs a new Python process."""
     command = [sys.executable, *map(str, arguments)]
     return lambda: subprocess.run(command, check=True, capture_output=True, **options)
+
+
+def process(code, **options):
+    """The seconds and the peak megabytes of a new process that runs some code."""
+    start = time.perf_counter()
+    status = python("-c", REPORT + code, **options)().stderr.decode()
+    return time.perf_counter() - start, int(status.split("VmHWM:")[-1].split()[0]) / 1024
 
 
 def duration(seconds):

@@ -3,6 +3,7 @@
 pip install fastapi uvicorn
 uvicorn headlines:app --app-dir examples --workers 4
 karmed experiment status headline
+karmed experiment export headline | karmed evaluate - -p "BetaThompson()"  # After ten minutes.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ import karmed as ka
 experiment = ka.Experiment.create(
     "headline",
     arms=["Ten arms, one rule", "What bandits know", "Stop splitting evenly"],
-    policy=ka.Auto(),
+    policy=ka.Auto(epsilon=0.05),  # A little even traffic lets the log judge other policies.
     default_reward=0.0,
     window=timedelta(minutes=10),
     store=os.environ.get("KARMED_STORE", "experiments.db"),

@@ -14,6 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import karmed as ka
+from karmed.simulation.player import Player
+from karmed.simulation.study import Study
 
 
 def fed(policy, rewards, k=None, seed=0):
@@ -281,3 +283,10 @@ def test_how_an_agent_shows_itself():
     assert "<td>&lt;a&gt;</td><td>1</td><td>2</td><td>1</td>" in "".join(
         agent._repr_html_().split()
     )
+
+
+@pytest.mark.parametrize("k", [5, 64, 65, 200])
+def test_one_lane_makes_the_choices_of_many_among_ties(k):
+    study = Study({}, ka.Bernoulli(k), 3 * k, 64, 0)
+    one, many = (Player(study.runner(ka.UCB(0.5), n)).play(0, 64, int) for n in (1, 64))
+    assert one.regrets.tolist() == many.regrets.tolist()

@@ -64,7 +64,6 @@ def test_creating_again_gives_the_experiment_as_it_stands(store):
 
 def test_rewards_can_be_retried_and_each_fault_has_its_error(store):
     experiment = create(store, ka.BetaThompson(), window=3)
-    experiment.decide_many(2)  # This compiles, which takes longer than the window.
     paid, unpaid = experiment.decide_many(2)
     experiment.reward(paid.id, 1)
     with pytest.raises(ka.ConflictingRewardError):
@@ -79,7 +78,7 @@ def test_rewards_can_be_retried_and_each_fault_has_its_error(store):
     experiment.reward(paid.id, 1)
     with pytest.raises(ka.WindowClosedError):
         experiment.reward(unpaid.id, 1)
-    log = experiment.log()[2:]
+    log = experiment.log()
     assert (log.id.tolist(), log.reward.tolist()) == ([paid.id, unpaid.id], [1, 0])
 
 

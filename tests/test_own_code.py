@@ -8,8 +8,26 @@ import numpy as np
 import pytest
 
 import karmed as ka
+from karmed.compiler import cpu
 
 settings = types.ModuleType("settings")
+
+
+def bonus(value, count, step, c):
+    return value + c * math.sqrt(math.log(step) / count)
+
+
+def test_a_sweep_of_a_parameter_compiles_once():
+    own = ka.simulate(ka.IndexPolicy(bonus, parameter=0.5), runs=64, seed=0).summary
+    kernels = len(cpu._entries)
+    sweep = ka.simulate([ka.IndexPolicy(bonus, parameter=c) for c in (0.5, 1, 2)], runs=64, seed=0)
+    assert len(cpu._entries) == kernels
+    built_in = ka.simulate([ka.UCB(c) for c in (0.5, 1, 2)], runs=64, seed=0).summary
+    assert sweep.summary.regret[0] == own.regret[0]
+    assert sweep.summary.regret.tolist() == pytest.approx(built_in.regret.tolist())
+    assert sweep.plot().axes[0].get_xlabel() == "parameter (·)"
+    with pytest.raises(ka.InputError, match="give parameter="):
+        ka.IndexPolicy(bonus)
 
 
 def test_an_index_that_spells_out_ucb_is_ucb():

@@ -135,6 +135,7 @@ def test_totals():
         ("arm;reward\na;0,5\na;0.5", "row 3, column 'reward', has '0.5'"),
         ("arm,clicks,impressions\na,3,50", "trials='impressions'"),
         ("arm,reward\na,1\nTotal,1", "looks like a total"),
+        ("SQLite format 3\0", "karmed experiment export"),
         ('{"arm": "a", "reward": 1}\n{"arm": ', "row 2 is not a JSON object"),
         ("arm,reward\né,1".encode("cp1252"), "encoding="),
         (FORMS["gzip"][:-20], "cannot read"),
@@ -181,3 +182,15 @@ def test_labels_that_look_alike_stay_apart_with_a_note():
     log = read("arm,reward\nBuy now,1\nBuy\xa0now,1\nBUY NOW,0")
     assert log.arms == ["Buy now", "BUY NOW"]
     assert "count as two arms" in log.notes[0]
+
+
+def test_many_arms_in_many_batches(tmp_path):
+    rng = np.random.default_rng(0)
+    arms = rng.integers(60_000, size=150_000).astype(str)
+    frame = pd.DataFrame({"arm": arms, "reward": rng.normal(size=len(arms)).round(3)})
+    frame.to_json(path := tmp_path / "log.jsonl", orient="records", lines=True)
+    table = ka.estimate(path).set_index("arm").sort_index()
+    expected = frame.groupby("arm").reward.agg(["count", "mean"])
+    assert table["count"].to_dict() == expected["count"].to_dict()
+    assert np.allclose(table.value, expected["mean"])
+    assert (table.low < table.value).all()

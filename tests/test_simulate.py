@@ -217,3 +217,14 @@ def test_long_work_shows_a_bar_and_stops_on_ctrl_c():
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 130
     os.close(screen)
+
+
+@pytest.mark.parametrize("steps", [10, 25_001])
+def test_means_after_a_step(steps):
+    every = 3 * (steps // 6 + 1)
+    problem = ka.Switching([ka.Gaussian(means=[x], noise=0) for x in (1, 5)], every)
+    result = ka.simulate([ka.Greedy(), ka.EpsilonGreedy()], problem, steps, 64)
+    assert result.after(every).reward.tolist() == pytest.approx([5, 5])
+    assert result.after(0).reward.tolist() == pytest.approx(result.summary.reward.tolist())
+    with pytest.raises(ka.InputError, match="step is"):
+        result.after(steps)

@@ -86,11 +86,13 @@ def status(
         **with_interval(table),
         "share": [f"{share:.1%}" for share in table["share"]],
         "pending": [f"{n:,}" for n in table["pending"]],
+        "so far": [f"{value:.3g}".replace("nan", "?") for value in table["so_far"]],
     }
     heading = (
         f"{name}: {experiment.policy!r}, {len(decisions):,} decisions, window {experiment.window}"
     )
-    emit(table, as_json, csv, columns, heading)
+    key = 'A decision is pending until its window closes. "So far" takes it as it stands.'
+    emit(table, as_json, csv, columns, heading, key if table["pending"].any() else "")
     if plot:
         from karmed.plots.logs import plot_estimates
 

@@ -61,6 +61,7 @@ class Experiment:
             )
         self._journal = Journal(store, found[0], definition)
         self._journal.compact()
+        self._journal.chooser.agent(self._journal.now).prepare()
         _experiments.add(self)
 
     @classmethod

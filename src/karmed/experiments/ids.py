@@ -1,4 +1,4 @@
-"""A decision's id: a secret token, then its place in the log, masked so as not to show traffic.
+"""A decision's id: a secret token, then its place in the log, which is no secret.
 
 Carrying the place spares the database an index over random keys, which would slow as it grew.
 """

@@ -23,6 +23,12 @@ class Replica(Agent):
         else:
             self._restore(state)
 
+    def prepare(self) -> None:
+        """Compile what `feed` and `draw` need, so that no decision has to wait for it."""
+        none, places = np.zeros(0), np.zeros(1, np.int64)
+        self._call("update_many", places[:0], none, none)
+        self.draw(places, 0)
+
     def expected(self, guess: float) -> Cells:
         """Each arm's value. An untried arm's is the guess or, if that is NaN, the others' mean."""
         values, tried = self._column("value"), self._column("count") > 0

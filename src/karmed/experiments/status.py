@@ -26,7 +26,10 @@ def step_size_of(experiment: Experiment) -> Any:
 
 
 def status_of(experiment: Experiment, decisions: pd.DataFrame) -> pd.DataFrame:
-    """Each arm's settled estimate, its share of all decisions, and how many are pending."""
+    """Each arm's settled estimate, its share of all decisions, and how many are pending.
+
+    `so_far` is the policy's own estimate, with pending decisions at the default.
+    """
     log, active = settled_log(decisions), experiment.arms
     rows = estimate(log, step_size_of(experiment)).itertuples(index=False) if log else ()
     known = {row[0]: row[1:] for row in rows}
@@ -37,6 +40,8 @@ def status_of(experiment: Experiment, decisions: pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(figures, columns=["count", "value", "low", "high"])
     table.insert(0, "arm", pd.Series(arms, dtype=object))
     table["share"] = [shown[arm] / max(len(decisions), 1) for arm in arms]
-    return table.assign(
-        pending=[pending[arm] for arm in arms], active=np.arange(len(arms)) < len(active)
-    )
+    table["pending"] = [pending[arm] for arm in arms]
+    table["active"] = np.arange(len(arms)) < len(active)
+    values, counts = experiment.values, experiment.counts
+    table["so_far"] = [values[arm] if counts.get(arm) else np.nan for arm in arms]
+    return table

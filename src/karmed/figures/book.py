@@ -5,7 +5,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from karmed.plots.canvas import COLOURS, legend, panels, title
@@ -135,7 +134,7 @@ def _study(
     }
     result = simulate(policies, problem, steps, runs, seed)
     figure, (ax,) = panels(1)
-    draw_sweeps(ax, _late_rewards(result, skipped) if skipped else result.summary, sweeps, "reward")
+    draw_sweeps(ax, result.after(skipped) if skipped else result.summary, sweeps, "reward")
     every = [power for _, powers in families.values() for power in powers]
     stride = 1 + (max(every) - min(every)) // 12
     ticks = [2.0**power for power in range(min(every), max(every) + 1, stride)]
@@ -146,9 +145,3 @@ def _study(
     legend(ax)
     title(figure, f"{heading}\n{result.caption}")
     return figure
-
-
-def _late_rewards(result: Result, skipped: int) -> pd.DataFrame:
-    """The mean of the late bins. The mean of their standard errors bounds its own from above."""
-    late = result.curves[result.curves["step"] > skipped]
-    return late.groupby("policy", as_index=False)[["reward", "reward_se"]].mean()

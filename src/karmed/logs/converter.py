@@ -21,7 +21,10 @@ ALLOWED = {
     "trials": Interval(0.0, 1e15, "a count"),
     "time": FINITE._replace(words="a date and time, written as in the other rows, or a number"),
 }
-LEFT_OUT = {"pending": "still pending", "uncounted": "never rewarded, so never counted"}
+LEFT_OUT = {
+    "pending": "still pending, as their windows are open",
+    "uncounted": "never rewarded, so never counted",
+}
 TOTALS = ("total", "totals", "grand total", "sum")
 DAY_FIRST = "time, day first"
 """A second reading of the times, kept until some date settles the order of day and month."""

@@ -104,7 +104,10 @@ def replay(policy: Policy[Any], log: Log, seed: int) -> pd.DataFrame:
         low, high = support.widened(float(low), float(high), shortfall.max(), edges)
     doubts = support.complaints(shortfall, log)
     if used < max(10 * k, 100):
-        doubts.append(f"That is too few to learn {k:,} arms; the least propensity is {least:.3g}.")
+        doubts.append(
+            f"That is too few to learn {k:,} arms. The least propensity is {least:.3g}; log with a "
+            "policy that explores more, such as Auto(epsilon=0.05)."
+        )
     result = pd.DataFrame(
         [["replay", value, low, high, used]], columns=["estimator", "value", "low", "high", "ess"]
     )

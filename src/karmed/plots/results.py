@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
-from karmed.checks import unknown
+from karmed.checks import InputError, unknown, whole
 from karmed.files import PathLike
 from karmed.plots.canvas import Z, band, legend, panels, saved, style, title
 from karmed.policies.base import Policy
@@ -28,7 +29,12 @@ Sweeps = Mapping[str, Mapping[str, float]]
 
 
 def plot_result(
-    result: "Result", path: PathLike | None, measure: str | list[str] | None, kind: str, ax: Any
+    result: "Result",
+    path: PathLike | None,
+    measure: str | list[str] | None,
+    kind: str,
+    after: int,
+    ax: Any,
 ) -> Figure:
     """See `Result.plot`."""
     if kind not in ("auto", "curves", "sweep"):
@@ -42,17 +48,21 @@ def plot_result(
     for name in set(measures) - AXIS_NAMES.keys():
         raise unknown("measure", name, AXIS_NAMES)
 
+    after = whole("after", after, 0, result.study.steps - 1)
+    if after and "regret" in measures:
+        raise InputError("regret is summed from the first step; leave after out, or plot reward")
+
     figure, axes = panels(len(measures), ax=ax, sharex=True)
     for panel, name in zip(axes, measures, strict=True):
         if kind == "sweep":
-            draw_sweeps(panel, result.summary, sweeps, name)
+            draw_sweeps(panel, result.after(after) if after else result.summary, sweeps, name)
         else:
-            draw_curves(panel, result.curves, name)
+            draw_curves(panel, result.curves[result.curves["step"] > after], name)
         if ax is None:
             panel.label_outer()
     legend(axes[0], outside=ax is None)
     if ax is None:
-        title(figure, result.caption)
+        title(figure, result.caption + f"\nAfter step {after:,}" * bool(after))
     return saved(figure, path)
 
 
@@ -84,7 +94,8 @@ def draw_sweeps(ax: Axes, summary: pd.DataFrame, sweeps: Sweeps, measure: str) -
     if settings and settings[0] > 0 and settings[-1] >= 8 * settings[0]:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.3g}"))
-        if len(settings) <= 12:
+        logs = np.log(settings)
+        if np.diff(logs).min() > np.ptp(logs) / 12:  # A tick for each has room.
             ax.set_xticks(settings)
             ax.xaxis.set_minor_locator(NullLocator())
     swept = dict.fromkeys(re.findall(r"(\w+)=·", " ".join(sweeps)))

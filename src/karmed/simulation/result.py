@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from karmed.checks import whole
 from karmed.compiler.primitives import Cells
 from karmed.files import PathLike
 from karmed.simulation.runner import MEASURES
@@ -49,11 +50,23 @@ class Result:
         Past 10,000 steps a row stands for a bin: `step` is its last step, `reward` and `optimal`
         are means over it, and `regret` is at its end.
         """
-        study = self.study
-        ends = np.minimum(np.arange(1, study.points + 1) * study.bin, study.steps)
-        labels, steps = pd.Index(study.policies).repeat(len(ends)), np.tile(ends, len(self._sums))
+        ends, labels = self._ends, pd.Index(self.study.policies)
+        labels, steps = labels.repeat(len(ends)), np.tile(ends, len(labels))
         columns = self._columns(slice(-1), np.diff(ends, prepend=0))
         return pd.DataFrame({"policy": labels, "step": steps, **columns})
+
+    def after(self, step: int) -> pd.DataFrame:
+        """Each policy's mean `reward` and `optimal` over the steps after this one.
+
+        A bin counts whole if it ends after the step. Each `_se` is the mean of the bins'
+        standard errors, which is never less than the true one.
+        """
+        step = whole("step", step, 0, self.study.steps - 1)
+        first, names = step // self.study.bin, ["reward", "reward_se", "optimal", "optimal_se"]
+        widths = np.diff(self._ends, prepend=0)[first:]
+        columns = self._columns(slice(first, -1), widths)
+        means = {x: columns[x].reshape(-1, len(widths)) @ widths / widths.sum() for x in names}
+        return pd.DataFrame({"policy": list(self.study.policies), **means})
 
     def plot(
         self,
@@ -61,17 +74,18 @@ class Result:
         *,
         measure: str | list[str] | None = None,
         kind: Literal["auto", "curves", "sweep"] = "auto",
+        after: int = 0,
         ax: Any = None,
     ) -> "Figure":
         """Draw the measures, with 95% bands, and save them to `path` (.png, .svg or .pdf).
 
         `measure` is "reward", "optimal", "regret" or a list of them. `ax` is a Matplotlib axes to
         draw on, or one for each measure. Three or more settings of one parameter are drawn as
-        a parameter study, unless `kind` says otherwise.
+        a parameter study, unless `kind` says otherwise. With `after`, only later steps count.
         """
         from karmed.plots.results import plot_result
 
-        return plot_result(self, path, measure, kind, ax)
+        return plot_result(self, path, measure, kind, after, ax)
 
     @property
     def caption(self) -> str:
@@ -91,6 +105,11 @@ class Result:
     def _repr_html_(self) -> str:
         table = self.summary.to_html(index=False, float_format="{:.4g}".format, border=0)
         return f"<p>{html.escape(self.caption)}</p>{table}"
+
+    @property
+    def _ends(self) -> Any:
+        """The last step of each bin."""
+        return np.minimum(np.arange(1, self.study.points + 1) * self.study.bin, self.study.steps)
 
     def _columns(self, rows: slice, widths: Any) -> dict[str, Cells]:
         """The measures in these rows of the sums, where row n spans `widths[n]` steps."""

@@ -70,6 +70,8 @@ def _from_file(
     file: Any, wanted: Wanted, encoding: str | None, stack: contextlib.ExitStack
 ) -> Source:
     head = _head(file, HEAD_BYTES)
+    if head.startswith(b"SQLite format 3"):
+        raise InputError("it is a database; for an experiment, use karmed experiment export NAME")
     if head.startswith(b"PAR1"):
         return from_parquet(file, wanted)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
