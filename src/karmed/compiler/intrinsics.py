@@ -101,6 +101,18 @@ def _apart(typing: Any, memory: Any) -> Any:
     return _emit(memory(memory), build)
 
 
+@_lowers(primitives.prefetch)
+def _prefetch(typing: Any, memory: Any) -> Any:
+    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        flags = [ir.IntType(32)(n) for n in (1, 3, 1)]  # To write, in every cache, as data.
+        kind = ir.FunctionType(ir.VoidType(), [x.type for x in (*arguments, *flags)])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [*arguments, *flags])
+        return context.get_dummy_value()
+
+    return types.none(memory), lower
+
+
 @_lowers(primitives.words)
 def _words(typing: Any, memory: Any) -> Any:
     kind = types.CPointer(u64)(types.CPointer(f64))

@@ -69,6 +69,10 @@ def apart(memory: Cells) -> Cells:
     return memory
 
 
+def prefetch(memory: Cells) -> None:
+    """Start to bring the first cell into the processor's cache."""
+
+
 def words(memory: Cells) -> Any:
     """The same memory, as unsigned 64-bit integers."""
     return memory.view(np.uint64)

@@ -5,7 +5,7 @@ from math import inf, nan
 import numpy as np
 
 from karmed.checks import InputError
-from karmed.compiler.primitives import Cells, cells
+from karmed.compiler.primitives import Cells, cells, prefetch
 from karmed.engine.faults import fault
 from karmed.engine.learner import ARM, BEST, PROBABILITY, REWARD, Learner, Turn
 from karmed.engine.quadrature import win_chances
@@ -16,6 +16,7 @@ from karmed.spec import Spec
 REWARDS, ARMS, KEY, CHOICES, HEADER = range(5)
 
 FAULT = -1
+AHEAD = 24  # With many arms, each row of a batch would otherwise wait for main memory.
 
 
 class Stepper(Spec):
@@ -129,6 +130,7 @@ class Stepper(Spec):
         body = cells(memory, HEADER)
         few = 16 * len(arms) < memory[ARMS]
         for n in range(len(arms)):
+            prefetch(self.learner.state(body, arms[min(n + AHEAD, len(arms) - 1)]))
             probability = probabilities[n] if len(probabilities) else nan
             if not self.absorb(memory, arms[n], rewards[n], probability):
                 return FAULT
