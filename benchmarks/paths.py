@@ -160,7 +160,7 @@ def measure(job, options):
         return min(process("\n".join(code), **options) for _ in range(2))
 
     def later(code):
-        timer = f"timeit.repeat({code.call!r}, 'gc.enable()', number=1, repeat=4, globals=vars())"
+        timer = f"timeit.repeat({code.call!r}, 'gc.enable()', number=1, repeat=3, globals=vars())"
         program = f"{code.setup}\nimport gc, timeit\nprint(min({timer}[1:]))"
         return float(python("-c", program, **options)().stdout)
 

@@ -23,7 +23,7 @@ CASES = [
     (EVERY_POLICY, ka.Bernoulli(3), 0),
     ([ka.EpsilonGreedy(ka.Polynomial(0.5), step_size=lambda n: 1 / (n + 1))], CHANGING, 0),
     ([ka.Gradient(), ka.Greedy()], ka.Gaussian(3), 2),
-    ([ka.EpsilonGreedy()], ka.Gaussian(130), 0),
+    ([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(130), 0),
 ]
 
 

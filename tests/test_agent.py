@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -221,6 +222,14 @@ VERSION_1 = """{"format": "karmed.agent", "version": 1, "policy": "UCB(c=2)",
 "arms": ["a", ["b", 1]],
 "rewards": 4, "generator": {"key": 7, "position": 4, "seeded": true}, "shared": {},
 "state": {"value": [0.5, 0.0], "count": [4.0, 0.0], "width": [0.5, "inf"]}}"""
+
+
+def test_auto_of_version_1_opens():
+    stored = json.loads((path := Path(__file__).parent / "auto-1.json").read_text())
+    agent = ka.Agent.load(path)
+    assert (agent.policy, list(agent.values.values())) == (ka.Auto(), stored["state"]["value"])
+    agent.update(agent.select(), 1)
+    assert sum(agent.counts.values()) == stored["rewards"] + 1
 
 
 def test_version_1_opens(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pandas as pd
 import pytest
@@ -63,6 +64,11 @@ def test_a_table_is_never_written_over_its_source(cli, tmp_path):
         status, _, err = cli(*command, "--csv", tmp_path / source)
         assert (status, (tmp_path / source).read_bytes()) == (2, before)
         assert "would overwrite" in err
+
+
+def test_output_is_utf8_in_any_locale(python):
+    done = python("-m", "karmed", "list", env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert "ε" in done.stdout
 
 
 def test_a_repr_parses_back():

@@ -40,6 +40,7 @@ def main() -> None:
     # Searching the objects of Numba and pandas for garbage would take a fifth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         sys.exit(app(prog_name="karmed", standalone_mode=False))
     except typer.Abort:

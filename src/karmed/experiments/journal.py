@@ -88,11 +88,14 @@ class Journal:
         if self._is_torn or (elapsed := time.monotonic() - self._read_at) > TRUSTED:
             return []
         self.now = max(self._read_clock + elapsed, self.now)
-        with contextlib.suppress(InputError):  # What was missed may put it right.
-            if (made := make()) and self.store.append_next(self.experiment, made[0]):
-                self._take(made)
-                return made
-        return []
+        try:
+            made = make()
+        except InputError:  # What was missed may put it right.
+            return []
+        if not (made and self.store.append_next(self.experiment, made[0])):
+            return []
+        self._take(made)
+        return made
 
     def change(self, kind: str, value: Any) -> Event:
         return Event(self.ledger.seq + 1, self.now, change=json.dumps({kind: value}))

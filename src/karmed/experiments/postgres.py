@@ -47,6 +47,7 @@ class Postgres(Store):
         connection.execute(
             # A host that stalls while it holds the lock is cut off. Commits are never unsynced.
             f"""SET lock_timeout = {int(1000 * self._timeout)};
+            SET default_transaction_isolation = 'read committed';
             SET idle_in_transaction_session_timeout = 60000;
             SELECT set_config('synchronous_commit', 'on', false)
             WHERE current_setting('synchronous_commit') = 'off'"""
@@ -54,10 +55,7 @@ class Postgres(Store):
         return connection
 
     def begin(self, experiment: int) -> None:
-        self.execute(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; "
-            f"SELECT pg_advisory_xact_lock({LOCKS}, {experiment:d})"
-        )
+        self.execute(f"BEGIN; SELECT pg_advisory_xact_lock({LOCKS}, {experiment:d})")
 
     def insert_alone(self, experiment: int, statement: str, *parameters: Any) -> list[Any]:
         """The lock has a statement of its own, so that the next sees all that came before it."""

@@ -40,7 +40,7 @@ class UCB(Discounted[Bound]):
         return as_schedule(self.step_size)
 
     def summary(self, value: float, count: float) -> Bound:
-        return Bound(value, count, sqrt(count) * (1.0 / count) if count else inf)
+        return Bound(value, count, 1.0 / sqrt(count) if count else inf)
 
     def learns_like(self, other: Policy[Any]) -> bool:
         return isinstance(other, UCB) and replace(other, c=self.c) == self
