@@ -83,11 +83,11 @@ def on_store(kind, store, bare):
 def history(folder):
     heading("SQLite, after 10⁷ decisions")
     stores = folder / "long.db", folder / "short.db"
-    long, short = (create("e", store, ka.Auto(), window=1) for store in stores)
+    long, short = (create("e", store, ka.Auto(), window=5) for store in stores)
     for experiment, batches, size in [(long, 200, 50_000), (short, 1, 10_000)]:
         for _ in range(batches):
             experiment.reward_many({d.id: 1 for d in experiment.decide_many(size)[::50]})
-        time.sleep(1.1)
+        time.sleep(5.1)
     old, new = (functools.partial(ka.Experiment.open, "e", store) for store in stores)
     compare("`open`", old, "after 10⁴", new)
     compare("`decide`", repeated(long.decide), "after 10⁴", repeated(short.decide), CALLS)

@@ -147,7 +147,7 @@ def write_inputs(folder):
     made(10**6).write_ndjson(folder / "usual.jsonl")
     made(10**5).to_pandas().to_excel(folder / "usual.xlsx", index=False)
     for n in DECISIONS.values():
-        options = {"default_reward": 0, "window": 1, "store": folder / f"{n}.db"}
+        options = {"default_reward": 0, "window": 3, "store": folder / f"{n}.db"}
         with ka.Experiment.create("e", 17, ka.EpsilonGreedy(), **options) as experiment:
             for _ in range(n // 1000):
                 experiment.reward_many({d.id: 1 for d in experiment.decide_many(1000)[::20]})

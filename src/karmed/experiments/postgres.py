@@ -1,10 +1,9 @@
 """A store on a PostgreSQL server, for many hosts. Only the server's clock is used."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from karmed.checks import InputError
-from karmed.experiments.store import COLUMNS, INSERT, Event, Store
+from karmed.experiments.store import Store
 from karmed.extras import needing
 
 with needing("postgres"):
@@ -75,14 +74,11 @@ class Postgres(Store):
         )
         return [name for (name,) in rows]
 
-    def append(self, experiment: int, events: Sequence[Event]) -> None:
-        if len(events) == 1:
-            self.execute(INSERT, experiment, *events[0])
-            return
-        command = f"COPY karmed_events (experiment, {COLUMNS}) FROM STDIN"
+    def insert(self, columns: list[str], rows: list[Any]) -> None:
+        command = f"COPY karmed_events ({', '.join(columns)}) FROM STDIN"
         with self._connection.cursor() as cursor, cursor.copy(command) as copy:
-            for event in events:
-                copy.write_row((experiment, *event))
+            for row in rows:
+                copy.write_row(row)
 
     def is_lost(self) -> bool:
         return bool(self._connection.broken)

@@ -4,6 +4,7 @@ It goes straight to the drivers: a decision has only as long as one synced write
 """
 
 import contextlib
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -44,9 +45,8 @@ class Event(NamedTuple):
 
 
 COLUMNS = ", ".join(Event._fields)
-INSERT = f"""INSERT INTO karmed_events (experiment, {COLUMNS})
-    VALUES ({{locked}}{", ?" * len(Event._fields)})"""
-INSERT_NEXT = INSERT + " ON CONFLICT DO NOTHING"
+INSERT_NEXT = f"""INSERT INTO karmed_events (experiment, {COLUMNS})
+    VALUES ({{locked}}{", ?" * len(Event._fields)}) ON CONFLICT DO NOTHING"""
 LAST = "SELECT seq, time FROM karmed_events WHERE experiment = ? ORDER BY seq DESC LIMIT 1"
 INSERT_LAST = f"""INSERT INTO karmed_events (experiment, {COLUMNS})
     SELECT ?, seq + 1, {{greatest}}(time, ?){", ?" * (len(Event._fields) - 2)} FROM ({LAST}) AS last
@@ -234,8 +234,17 @@ class Store:
         return rows[0][1], rows[1:]
 
     def append(self, experiment: int, events: Sequence[Event]) -> None:
-        """Add events, while `writing`."""
-        self._connection.executemany(self.sql(INSERT), map((experiment,).__add__, events))
+        """Add events of one kind, while `writing`. Nulls are slow to send, so they stay out."""
+        if events:
+            places = [n for n, value in enumerate(events[0]) if value is not None]
+            pick = operator.itemgetter(*places)
+            rows = [(experiment, *pick(event)) for event in events]
+            self.insert(["experiment", *pick(Event._fields)], rows)
+
+    def insert(self, columns: list[str], rows: list[Any]) -> None:
+        marks = ", ".join("?" * len(columns))
+        statement = f"INSERT INTO karmed_events ({', '.join(columns)}) VALUES ({marks})"
+        self._connection.executemany(self.sql(statement), rows)
 
     def append_next(self, experiment: int, event: Event) -> bool:
         """Commit one event in one statement, unless another writer has taken its seq."""
