@@ -113,6 +113,14 @@ def test_threads_share_an_experiment(store):
     assert experiment.log().reward.tolist() == [1] * 100
 
 
+def test_a_dropped_connection_is_replaced(server):
+    one, other = create(store := server.new_database()), create(store)
+    decision = one.decide()
+    ((backend,),) = one._journal.store.query("SELECT pg_backend_pid()")
+    other._journal.store.query("SELECT pg_terminate_backend(?, 5000)", backend)
+    assert [decision.id, one.decide().id] == other.log().id.tolist()
+
+
 def test_commits_are_synced(store):
     query = "SHOW synchronous_commit" if store.startswith("postgres") else "PRAGMA synchronous"
     with create(store) as experiment:

@@ -122,7 +122,7 @@ class Store:
     def execute(self, statement: str, *parameters: Any, may_retry: bool = True) -> Any:
         """Run a statement. Outside a transaction, a connection found dead is replaced.
 
-        A statement that commits may not be retried, since it may have been stored.
+        A statement that could add an event twice may not be retried, as it may have been stored.
         """
         may_retry &= self._connection is not None and not self._in_transaction
         try:
@@ -247,8 +247,8 @@ class Store:
         self._connection.executemany(self.sql(statement), rows)
 
     def append_next(self, experiment: int, event: Event) -> bool:
-        """Commit one event in one statement, unless another writer has taken its seq."""
-        return bool(self.execute(INSERT_NEXT, experiment, *event, may_retry=False).rowcount)
+        """Commit one event in one statement, unless its seq is taken. So it is safe to retry."""
+        return bool(self.execute(INSERT_NEXT, experiment, *event).rowcount)
 
     def append_last(self, experiment: int, event: Event, window: float) -> Event | None:
         """Commit a decision or a reward after any that have taken its seq, and return it.
