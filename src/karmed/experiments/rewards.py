@@ -13,7 +13,7 @@ from karmed.experiments.errors import (
 from karmed.experiments.ids import split_id
 from karmed.experiments.journal import Journal
 from karmed.experiments.store import Event
-from karmed.live.arms import PLAIN, checked_reward
+from karmed.live.arms import checked_reward
 
 
 def reward_events(journal: Journal, keys: list[Any], rewards: list[Any]) -> list[Event]:
@@ -26,8 +26,7 @@ def reward_events(journal: Journal, keys: list[Any], rewards: list[Any]) -> list
         if seq not in known or not hmac.compare_digest(known[seq][0], token):
             raise UnknownDecisionError(f"no decision has the id {shown(key)}")
         _, time, arm, earlier = known[seq]
-        is_plain = type(reward) in PLAIN and allowed.low <= reward <= allowed.high
-        reward = float(reward) if is_plain else checked_reward(json.loads(arm), reward, allowed)
+        reward = checked_reward(json.loads(arm), reward, allowed)
         if earlier is None and time < now - window:
             raise WindowClosedError(
                 f"decision {key} was made {now - time:,.1f} s ago, and its window of "

@@ -17,9 +17,6 @@ Label: TypeAlias = Any
 """A string, an integer, a float, or a tuple of them."""
 Places: TypeAlias = NDArray[np.int64]
 
-PLAIN = frozenset([float, int, bool])
-"""A reward of these types needs only its range checked."""
-
 
 def checked_label(label: object) -> Hashable:
     """The label, with NumPy's scalars turned into Python's."""

@@ -17,13 +17,15 @@ from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells
 from karmed.engine import learner_for
 from karmed.engine.learner import ROWS, Learner
-from karmed.live.arms import PLAIN, Arms, Label, checked_column, checked_reward
+from karmed.live.arms import Arms, Label, checked_column, checked_reward
 from karmed.live.state import State, blank, named
 from karmed.live.stepper import ARMS, CHOICES, FAULT, HEADER, KEY, REWARDS, Stepper
 from karmed.notation import spelling
 from karmed.policies.base import Columns, Policy
 
 SHOWN_ROWS = 50
+PLAIN = frozenset([float, int, bool])
+"""A reward of these types needs only its range checked."""
 
 _tables: "weakref.WeakSet[Table]" = weakref.WeakSet()
 
