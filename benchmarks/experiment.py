@@ -98,7 +98,6 @@ def newcomer(store, policy, seed, is_late):
     experiment = ka.Experiment.create(
         f"{policy} {seed} {is_late}", ["a", "b"], policy, default_reward=0, store=store
     )
-    experiment._journal.store.execute("PRAGMA synchronous = OFF")  # This counts; it does not time.
     rng, due, shown = random.Random(seed), defaultdict(list), 0
     for step in range(4000):
         if step == 2000:

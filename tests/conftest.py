@@ -41,12 +41,23 @@ def cli(tmp_path, monkeypatch, capsys):
     return run
 
 
+def require(is_installed, what):
+    if not is_installed:
+        stop = pytest.fail if os.environ.get("KARMED_REQUIRE_POSTGRES") else pytest.skip
+        stop(f"this needs {what}")
+
+
 @pytest.fixture(scope="session")
 def server():
-    if postgres.programs() is None:
-        reason = "PostgreSQL's server programs (pg_ctl, initdb) are not installed"
-        (pytest.fail if os.environ.get("KARMED_REQUIRE_POSTGRES") else pytest.skip)(reason)
+    require(postgres.programs(), "PostgreSQL's server programs (pg_ctl, initdb)")
     with postgres.Server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def pooler(server):
+    require(postgres.pgbouncer(), "pgbouncer")
+    with postgres.Pooler(server) as running:
         yield running
 
 
@@ -54,4 +65,6 @@ def server():
 def store(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "experiments.db")
-    return request.getfixturevalue("server").new_database()
+    provider = {"postgres": "server", "pgbouncer": "pooler"}[request.param]
+    # With the catalogue last, `stores.Clock` can stand in for the server's clock.
+    return request.getfixturevalue(provider).new_database(search_path="public, pg_catalog")

@@ -16,10 +16,13 @@ from pathlib import Path
 
 import httpx
 import postgres
+import psutil
 import pytest
+import stores
 
 import karmed as ka
-from karmed.experiments import store as stores
+from karmed.experiments.stores import schema
+from karmed.experiments.stores.budget import WaitBudget
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 FORK = multiprocessing.get_context("fork")
@@ -114,17 +117,15 @@ def test_threads_share_an_experiment(store):
 
 
 def test_a_dropped_connection_is_replaced(server):
-    one, other = create(store := server.new_database()), create(store)
-    decision = one.decide()
-    ((backend,),) = one._journal.store.query("SELECT pg_backend_pid()")
-    other._journal.store.query("SELECT pg_terminate_backend(?, 5000)", backend)
-    assert [decision.id, one.decide().id] == other.log().id.tolist()
+    experiment = create(store := server.new_database())
+    decision = experiment.decide()
+    stores.sql(store, f"SELECT pg_terminate_backend(pid, 5000) {stores.OTHER_SESSIONS}")
+    assert [decision.id, experiment.decide().id] == experiment.log().id.tolist()
 
 
-def test_commits_are_synced(store):
-    query = "SHOW synchronous_commit" if store.startswith("postgres") else "PRAGMA synchronous"
-    with create(store) as experiment:
-        assert experiment._journal.store.query(query)[0][0] in ("on", 2)
+def test_sqlite_commits_are_synced(tmp_path):
+    pool = create(tmp_path / "e.db")._store.pool
+    assert pool.run(lambda x: x.query("PRAGMA synchronous"), WaitBudget(5)) == [(2,)]
 
 
 def test_a_full_disk(tmp_path):
@@ -149,8 +150,8 @@ def test_a_full_disk(tmp_path):
 
 
 def test_a_locked_store(store):
-    experiment, holder = create(store, timeout=0.2), create(store)
-    with holder._journal.writing(), pytest.raises(ka.StoreError, match="lock"):
+    experiment = create(store, timeout=0.2)
+    with stores.locked(store), pytest.raises(ka.StoreError, match="lock"):
         experiment.decide()
     experiment.decide()
     assert len(experiment.log()) == 1
@@ -175,12 +176,13 @@ def test_a_foreign_file_is_left_alone(tmp_path, content, message):
 
 
 def test_schemas_migrate_forward_and_a_newer_one_is_refused(store, monkeypatch):
-    decision = create(store).decide()
+    with create(store) as experiment:
+        decision = experiment.decide()
     with monkeypatch.context() as patch:
-        patch.setattr(
-            stores, "MIGRATIONS", [*stores.MIGRATIONS, ["ALTER TABLE karmed_events ADD note TEXT"]]
-        )
-        assert ka.Experiment.open("e", store).log().id.tolist() == [decision.id]
+        later = [*schema.MIGRATIONS, ["ALTER TABLE karmed_events ADD note TEXT"]]
+        patch.setattr(schema, "MIGRATIONS", later)
+        with ka.Experiment.open("e", store) as experiment:
+            assert experiment.log().id.tolist() == [decision.id]
     with pytest.raises(ka.StoreError, match="upgrade karmed"):
         create(store)
 
@@ -193,20 +195,96 @@ def test_a_store_of_version_1_opens(tmp_path):
     assert experiment.log().reward.tolist() == [1, 0.5, 0]
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "postgresql://karmed:hunter2@127.0.0.1:{port}/postgres",
-        "postgresql://127.0.0.1:{port}/postgres?user=karmed&password=hunter2",
-        "postgresql://karmed:a@hunter2@127.0.0.1:{port}/postgres",
-        "postgresql://karmed:hunter2%zz@127.0.0.1:{port}/postgres",
-        "mysql://karmed:hunter2@127.0.0.1:{port}/postgres",
-    ],
-)
-def test_a_password_is_never_printed(cli, server, url):
-    status, out, err = cli("experiment", "list", "--store", url.format(port=server.port))
-    assert (status, err.count("\n")) == (2, 1)
-    assert "hunter2" not in out + err
+def test_a_store_of_version_1_whose_snapshot_lost_rewards_comes_right(store, tmp_path):
+    stores.load_version_1(store)
+    before = stores.dump(store)
+    assert '"value": [0.0, 0.0]' in before["karmed_experiments"][0][3]
+    log = ka.Experiment.read("lost", store).log()
+    assert ka.Experiment.backup(tmp_path / "backup.db", store) == ["empty", "lost"]
+    assert stores.dump(store) == before  # Reading needs no migration.
+    for place in (store, tmp_path / "backup.db"):
+        experiment = ka.Experiment.open("lost", place)
+        assert experiment.log().drop(columns="status")[:24].equals(log.drop(columns="status")[:24])
+        assert experiment.values == pytest.approx(
+            log.fillna(0).groupby("arm").reward.mean().to_dict()
+        )
+        assert log.reward.sum() == 12
+        experiment.reward(log.id[0], 1)
+        with pytest.raises(ka.ConflictingRewardError):
+            experiment.reward(log.id[0], 0)
+        assert ka.Experiment.open("empty", place).decide(among=["é"]).arm == "é"
+    assert stores.sql(store, "SELECT version FROM karmed_schema") == [(2,)]
+
+
+def test_a_worker_goes_on_when_a_backup_of_version_1_is_restored(server):
+    stores.load_version_1(store := server.new_database())
+    worker = ka.Experiment.open("lost", store)
+    worker.decide_many(5)
+    stores.sql(store, "DROP TABLE karmed_schema, karmed_experiments, karmed_events")
+    stores.load_version_1(store)
+    with pytest.raises(ka.StoreError):
+        worker.decide()
+    worker.decide()
+    assert len(worker.log()) == sum(worker.counts.values()) == 26
+
+
+def test_an_experiment_that_is_deleted_or_made_differently_stops_its_workers(store):
+    worker = create(store)
+    decision = worker.decide()
+    stores.load(store, {"karmed_experiments": [], "karmed_events": []})
+    other = ka.Experiment.create("other", ["x"], POLICY, default_reward=0, store=store)
+    other.decide()
+    for call in (worker.decide, lambda: worker.reward(decision.id, 1), lambda: worker.add_arm(9)):
+        with pytest.raises(ka.StoreError, match="'e' has been deleted"):
+            call()
+    ka.Experiment.create("e", ["y"], POLICY, default_reward=0, store=store)
+    with pytest.raises(ka.StoreError, match="another definition"):
+        worker.decide()
+    assert ka.Experiment.open("other", store).counts == {"x": 1}
+
+
+@pytest.mark.parametrize("damage", ["'{}'", "'[1'", "''", "'null'", "replace(snapshot, '1', '7')"])
+def test_a_damaged_snapshot_is_made_again_from_the_events(store, cli, damage):
+    experiment = create(store)
+    experiment.reward_many({decision.id: 1 for decision in experiment.decide_many(200)})
+    experiment.set_policy(ka.EpsilonGreedy(0.2, step_size=0.1))
+    stores.sql(store, f"UPDATE karmed_experiments SET snapshot = {damage}")
+    fresh = ka.Experiment.open("e", store)
+    assert (fresh.policy, fresh.values) == (experiment.policy, experiment.values)
+    assert cli("experiment", "export", "e", "--store", store)[1].count("\n") == 201
+
+
+def test_a_damaged_log_is_named_and_can_still_be_exported(store):
+    (experiment := create(store)).decide_many(3)
+    stores.sql(store, "UPDATE karmed_events SET arm = '77' WHERE seq = 2")
+    with pytest.raises(ka.StoreError, match="damaged after event 1: unknown arm 77"):
+        create(store)
+    assert len(experiment.log()) == 3
+
+
+def test_many_experiments_share_a_few_connections(store):
+    def use(n):
+        experiment = ka.Experiment.create(f"e{n}", 2, POLICY, default_reward=0, store=store)
+        experiment.reward(experiment.decide().id, 1)
+        return experiment
+
+    with ThreadPoolExecutor(20) as threads:
+        experiments = list(threads.map(use, range(120)))
+    if stores.is_server(store):
+        ((connections,),) = stores.sql(store, f"SELECT count(*) {stores.OTHER_SESSIONS}")
+    else:
+        connections = sum(file.path == store for file in psutil.Process().open_files())
+    assert 0 < connections <= 8
+    assert [sum(experiment.counts.values()) for experiment in experiments] == [1] * 120
+
+
+def test_threads_that_queue_for_a_locked_store_each_time_out(store):
+    experiment = create(store, timeout=0.5)
+    with ThreadPoolExecutor(40) as threads, stores.locked(store):
+        # If each waited its whole timeout in turn, the last would take 20 s.
+        calls = [threads.submit(experiment.decide) for _ in range(40)]
+        assert all(isinstance(call.exception(10), ka.StoreError) for call in calls[::-1])
+    assert len(experiment.log()) == 0
 
 
 def test_the_example_with_several_workers(tmp_path):

@@ -6,13 +6,13 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+import stores
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import karmed as ka
-from karmed.experiments import journal
-from karmed.experiments.sqlite import SQLite
-from karmed.experiments.store import Event
+from karmed.experiments import sync
+from karmed.experiments.stores.store import Store
 
 
 def create(store, policy=None, arms="abc", default=0.0, window=600, name="e"):
@@ -28,12 +28,8 @@ def file(tmp_path):
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    """The time that SQLite stores see, as a list of one number."""
-    now, tail = [1e9], SQLite.tail
-    monkeypatch.setattr(journal, "TRUSTED", -1)
-    monkeypatch.setattr(SQLite, "tail", lambda *arguments: (now[0], tail(*arguments)[1]))
-    return now
+def clock(file, monkeypatch):
+    return stores.Clock(file, monkeypatch)
 
 
 def replayed(experiment, policy, arms):
@@ -115,24 +111,27 @@ def test_a_worker_that_has_been_alone_misses_nothing(store):
         one.reward(unpaid[0].id, 2)
 
 
-def test_an_event_that_others_overtook_is_stored_only_if_it_is_still_in_order(store):
+def test_records_that_others_overtook_are_stored_only_if_still_in_order(store, monkeypatch):
+    clock, overtake = stores.Clock(store, monkeypatch), stores.Overtaker(monkeypatch)
     one, other = create(store), create(store)
-    first, second = one.decide_many(2)
-    now, seq = one._journal.now, one._journal.ledger.seq + 1
-
-    def offer(**fields):
-        return one._journal.store.append_last(1, Event(seq, now, **fields), 600)
-
-    other.reward(first.id, 1)
-    assert offer(decision=1, reward=0.5) is None
-    assert offer(arm='"a"', probability=0.5, token="0" * 24).seq == seq + 1
-    with other._journal.writing() as events:
-        events.append(Event(seq + 2, now + 1000))
-    assert offer(decision=2, reward=0.5) is None  # Its window has closed.
-    assert offer(arm='"a"', probability=0.5, token="1" * 24)[:2] == (seq + 3, now + 1000)
-    other.remove_arm("a")
-    assert offer(arm='"a"', probability=0.5, token="2" * 24) is None
-    assert one.log().set_index("id").reward[[first.id, second.id]].tolist() == [1, 0]
+    first, second, third = one.decide_many(3)
+    overtake(lambda: other.reward(first.id, 1))
+    with pytest.raises(ka.ConflictingRewardError):
+        one.reward(first.id, 0.5)
+    overtake(lambda: other.reward(third.id, 5))
+    with pytest.raises(ka.InputError, match="a reward in the log is 5"):
+        one.set_policy(ka.BetaThompson())
+    overtake(lambda: (clock.move(1000), other.decide()))
+    with pytest.raises(ka.WindowClosedError):
+        one.reward(second.id, 0.5)
+    overtake(lambda: other.remove_arm("a"))
+    assert "a" not in {decision.arm for decision in one.decide_many(200)}
+    overtake(lambda: other.decide_many(3))
+    last = one.decide()
+    one.reward(last.id, 7)
+    log = one.log().set_index("id")
+    assert log.reward[[first.id, second.id, third.id, last.id]].tolist() == [1, 0, 5, 7]
+    assert len(log) == 208
 
 
 def test_a_policy_that_cannot_take_over_is_refused(file):
@@ -158,13 +157,13 @@ def test_a_policy_that_cannot_take_over_is_refused(file):
 def test_the_state_is_an_agents_whatever_order_rewards_come_in(
     file, clock, monkeypatch, policy, seed, default
 ):
-    monkeypatch.setattr(journal, "SNAPSHOT_EVERY", 0)
-    monkeypatch.setattr(journal, "SETTLE_EVERY", 5)
+    monkeypatch.setattr(sync, "SNAPSHOT_EVERY", 0)
+    monkeypatch.setattr(sync, "SETTLE_EVERY", 5)
     rng, name = random.Random(seed), f"{seed} {default} {time.monotonic_ns()}"
     workers = [create(file, policy, default=default, window=10, name=name) for _ in range(2)]
     history, rewards = [], {}
     for step in range(60):
-        clock[0] += rng.choice([0, 1, 1, -0.5])
+        clock.move(rng.choice([0, 1, 1, -0.5]))
         if step in (20, 40):
             history.append(("add_arm", "d") if step == 20 else ("remove_arm", "a"))
             getattr(rng.choice(workers), history[-1][0])(history[-1][1])
@@ -184,7 +183,7 @@ def test_the_state_is_an_agents_whatever_order_rewards_come_in(
             agent.update(item.arm, reward, item.probability)
     for worker in [*workers, ka.Experiment.open(name, file)]:
         assert (worker.values, worker.counts) == (agent.values, agent.counts)
-    clock[0] += 100
+    clock.move(100)
     assert workers[0].probabilities() == agent.probabilities()
 
 
@@ -195,7 +194,7 @@ def test_a_new_arm_does_not_take_all_the_traffic(file, clock, policy, default, b
     experiment, rng = create(file, policy, "ab", default), random.Random(0)
     for _ in range(20):
         decisions = experiment.decide_many(50)
-        clock[0] += 1
+        clock.move(1)
         experiment.reward_many({d.id: rng.random() < 0.3 for d in decisions})
     experiment.add_arm("new")
     shown = Counter(d.arm for _ in range(300 // batch) for d in experiment.decide_many(batch))
@@ -206,11 +205,11 @@ def test_auto_does_not_read_outstanding_rewards_as_a_drop(file, clock):
     experiment, rng = create(file, ka.Auto(), "ab"), random.Random(0)
     for _ in range(40):
         decisions = experiment.decide_many(25)
-        clock[0] += 5
+        clock.move(5)
         experiment.reward_many(
             {d.id: 1 for d in decisions if rng.random() < {"a": 0.8, "b": 0.4}[d.arm]}
         )
-    clock[0] += 20
+    clock.move(20)
     shown = Counter(experiment.decide().arm for _ in range(300))
     assert shown["a"] > 285
 
@@ -223,7 +222,7 @@ def test_learning_does_not_wait_for_windows(file, clock):
     )
     for _ in range(60):
         shown += (decisions := experiment.decide_many(10))
-        clock[0] += 1
+        clock.move(1)
         experiment.reward_many(
             {d.id: 1 for d in decisions if rng.random() < {"a": 0.5, "b": 0.1}[d.arm]}
         )
@@ -233,20 +232,46 @@ def test_learning_does_not_wait_for_windows(file, clock):
 def test_opening_reads_only_what_follows_the_snapshot(file, clock, monkeypatch):
     experiment = create(file)
     experiment.decide_many(30_000)
-    clock[0] += 1000
+    clock.move(1000)
     expected = ka.Experiment.open("e", file).counts
-    rows, tail = [], SQLite.tail
-    monkeypatch.setattr(
-        SQLite, "tail", lambda *arguments: (rows.append(page := tail(*arguments)), page)[1]
-    )
+    pages, page = [], Store.page
+    monkeypatch.setattr(Store, "page", lambda *x: (pages.append(page(*x)), pages[-1])[1])
     assert ka.Experiment.open("e", file).counts == expected
-    assert sum(len(events) for _, events in rows) < 5
+    assert sum(len(page.rows) for page in pages) < 5
+
+
+def test_rewards_on_later_pages_are_not_lost(file, clock):
+    experiment = create(file)
+    decisions = experiment.decide_many(100_000)
+    experiment.reward_many({decision.id: 1 for decision in decisions[::2]})
+    clock.move(1000)
+    experiment.decide()
+    values = experiment.values
+    assert values == pytest.approx(dict.fromkeys("abc", 0.5), abs=0.02)
+    experiment.set_policy(ka.EpsilonGreedy(0.1))
+    assert experiment.values == ka.Experiment.open("e", file).values == values
+
+
+def test_time_goes_on_after_the_clock_has_jumped_ahead_and_back(store, monkeypatch):
+    clock, experiment = stores.Clock(store, monkeypatch), create(store)
+    for jump in (0, 3e7, -3e7):
+        clock.move(jump)
+        decision = experiment.decide()
+    clock.move(500)
+    experiment.reward(experiment.decide().id, 1)
+    clock.move(200)
+    for worker in (experiment, create(store)):
+        with pytest.raises(ka.WindowClosedError):
+            worker.reward(decision.id, 1)
+    log = experiment.log()
+    assert set(log.status) == {"settled"}
+    assert [round(time.timestamp() - clock.START) for time in log.time] == [0, 0, 0, 500]
 
 
 def test_the_log_feeds_the_log_tools(file, clock):
     experiment = create(file)
     experiment.reward_many({d.id: 1 for d in experiment.decide_many(200) if d.arm == "a"})
-    clock[0] += 1000
+    clock.move(1000)
     settled = experiment.counts
     experiment.reward(experiment.decide_many(5)[-1].id, 1)
     for source in (experiment, experiment.log()):

@@ -3,9 +3,12 @@
 import difflib
 import math
 import numbers
+import os
 import reprlib
 from collections.abc import Iterable
 from typing import NamedTuple
+
+from karmed.credentials import has_password
 
 LARGEST = 1e100
 """The largest size of a reward or a parameter: sums of their squares must stay finite."""
@@ -49,8 +52,15 @@ def whole(name: str, value: object, least: int, most: int) -> int:
 
 
 def shown(value: object) -> str:
-    """A short repr, with NumPy's scalars written as Python's are."""
-    return str(value) if isinstance(value, float) else reprlib.repr(value)
+    """A short repr, with NumPy's scalars written as Python's are, and with no password."""
+    return str(value) if isinstance(value, float) else _Short().repr(value)
+
+
+class _Short(reprlib.Repr):
+    def repr1(self, x: object, level: int) -> str:
+        if isinstance(x, str | bytes | os.PathLike) and has_password(str(x)):
+            return "<text that may hold a password>"
+        return super().repr1(x, level)
 
 
 def printable(text: str) -> str:

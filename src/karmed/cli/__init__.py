@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import itertools
 import sys
 
 import typer
@@ -9,6 +10,7 @@ import typer
 import karmed
 from karmed.checks import InputError, printable
 from karmed.cli import catalogue, experiments, logs, simulation
+from karmed.credentials import has_password
 from karmed.extras import MissingExtraError
 
 app = typer.Typer(
@@ -35,6 +37,16 @@ def _options(version: bool = typer.Option(False, "--version", help="Show the ver
         raise typer.Exit
 
 
+def _refuse_stray_passwords(arguments: list[str]) -> None:
+    """Usage errors quote their argument, so one with a password must not get that far."""
+    for before, argument in itertools.pairwise(["", *arguments]):
+        if has_password(argument) and before != "--store" and not argument.startswith("--store="):
+            raise InputError(
+                "an argument may hold a password, and is not shown; a database's URL goes after "
+                "--store, as in: karmed experiment export NAME --store URL"
+            )
+
+
 def main() -> None:
     """Run a command. Bad input ends it with one line on standard error, and status 2."""
     # Searching the objects of Numba and pandas for garbage would take a fifth of a short command.
@@ -42,6 +54,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
+        _refuse_stray_passwords(sys.argv[1:])
         sys.exit(app(prog_name="karmed", standalone_mode=False))
     except typer.Abort:
         sys.exit(130)

@@ -1,5 +1,6 @@
 """`karmed experiment ...`."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,14 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import karmed
-from karmed.checks import InputError, unknown
+from karmed.checks import InputError, shown, unknown
 from karmed.cli.logs import with_interval
 from karmed.cli.output import Csv, Json, Plot, emit, note, spare, write_csv
 from karmed.experiments import DEFAULT_STORE
+from karmed.experiments.errors import NoStoreError
 from karmed.notation import parse_policies
 
 if TYPE_CHECKING:
     from karmed.experiments.experiment import Experiment
+    from karmed.experiments.reader import Reading
 
 app = typer.Typer(help="Run a durable experiment.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -55,7 +58,7 @@ def create(
 @app.command("list")
 def list_experiments(store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Json = False) -> None:
     """List the experiments in a store."""
-    experiments = [_open(name, store, csv) for name in karmed.Experiment.names(store)]
+    experiments = [_read(name, store, csv) for name in karmed.Experiment.names(store)]
     table: dict[str, list[Any]] = {
         "name": [one.name for one in experiments],
         "policy": [repr(one.policy) for one in experiments],
@@ -77,7 +80,7 @@ def status(
     """Show each arm's settled value, share of traffic and pending decisions."""
     from karmed.experiments.status import settled_log, status_of, step_size_of
 
-    experiment = _open(name, store, csv)
+    experiment = _read(name, store, csv)
     decisions = experiment.log()
     table = status_of(experiment, decisions)
     columns = {
@@ -114,7 +117,8 @@ def decide(
     as_json: Json = False,
 ) -> None:
     """Choose an arm, and store the decision."""
-    experiment = _open(name, store, csv)
+    spare(store.removeprefix("sqlite:///"), csv)
+    experiment = karmed.Experiment.open(name, store)
     arms = [_arm(experiment, text) for text in among] if among else None
     decisions = experiment.decide_many(n, arms)
     table = {field: [getattr(x, field) for x in decisions] for field in karmed.Decision._fields}
@@ -131,16 +135,44 @@ def reward(name: str, id: str, reward: float, store: Store = DEFAULT_STORE) -> N
 @app.command()
 def export(name: str, store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Json = False) -> None:
     """Write the log of decisions: as CSV on standard output, unless told otherwise."""
-    decisions = _open(name, store, csv).log()
+    decisions = _read(name, store, csv).log()
     if csv or as_json:
         emit(decisions, as_json, csv, None)
     else:
         write_csv(decisions, sys.stdout)
 
 
-def _open(name: str, store: str, csv: Path | None) -> "Experiment":
+@app.command()
+def backup(file: str, store: Store = DEFAULT_STORE) -> None:
+    """Copy every experiment to a file, safely, while workers go on."""
+    note(f"Wrote {_counted(karmed.Experiment.backup(file, store))} to {file}")
+
+
+@app.command()
+def restore(
+    file: str,
+    store: Store = DEFAULT_STORE,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before replacing.")] = False,
+) -> None:
+    """Put a backup's experiments in the store, in place of any with their names."""
+    names, present = karmed.Experiment.names(file), []
+    with contextlib.suppress(NoStoreError):
+        present = karmed.Experiment.names(store)
+    if (replaced := sorted({*names} & {*present})) and not yes:
+        loss = f"{shown(replaced)} would lose all that has been logged since the backup"
+        if not sys.stdin.isatty():
+            raise InputError(f"{loss}; pass --yes to go on")
+        typer.confirm(f"{loss}. Go on?", abort=True, err=True)
+    note(f"Restored {_counted(karmed.Experiment.restore(file, store))}")
+
+
+def _counted(names: list[str]) -> str:
+    return f"{len(names):,} experiment{'s' * (len(names) != 1)}"
+
+
+def _read(name: str, store: str, csv: Path | None) -> "Reading":
     spare(store.removeprefix("sqlite:///"), csv)
-    return karmed.Experiment.open(name, store)
+    return karmed.Experiment.read(name, store)
 
 
 def _arm(experiment: "Experiment", text: str) -> Any:

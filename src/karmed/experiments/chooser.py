@@ -11,8 +11,8 @@ from math import isnan
 
 import numpy as np
 
-from karmed.experiments.ledger import Ledger, Rows
 from karmed.experiments.replica import Replica
+from karmed.experiments.state import LogState, Rows
 from karmed.live.arms import Places
 
 # New decisions are added as they come. A replay of all that is pending, which takes in rewards and
@@ -22,50 +22,52 @@ RESTING = 0.01  # Seconds.
 ROWS_PER_SECOND = 100_000
 
 
-class Chooser:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._agent = ledger, Replica(ledger.policy, 1)
-        self._draft = Replica(ledger.policy, 1)
+class PendingChooser:
+    def __init__(self, state: LogState) -> None:
+        self._state, self._agent = state, Replica(state.policy, 1)
+        self._draft = Replica(state.policy, 1)
         self._shuffler = np.random.default_rng(0)
         self._built_seq, self._built_at, self._seq, self._rewarded = -1, 0.0, 0, 0
 
     def choose(self, allowed: Places, n: int, now: float) -> list[tuple[int, float]]:
         """n places and their probabilities, in growing lots that each see the ones before."""
         agent = self.agent(now)
-        if n > 1:  # Lots are booked on a copy, since they may never be logged.
-            self._draft.become(agent.arms, agent.state)
-            agent = self._draft
+        if n == 1:
+            return [agent.draw_one(allowed)]
+        # Lots are booked on a copy, since they may never be logged.
+        self._draft.become(agent.arms, agent.state)
+        agent = self._draft
         choices: list[tuple[int, float]] = []
         while (done := len(choices)) < n:
             places, chances = agent.draw(allowed, min(1 + done // 2, n - done))
             choices += zip(places.tolist(), chances.tolist(), strict=True)
             if len(choices) < n:
-                agent.feed(places, agent.expected(self._ledger.default)[places], chances)
+                agent.feed(places, agent.expected(self._state.default)[places], chances)
         return choices
 
     def agent(self, now: float) -> Replica:
         """The agent that chooses at this time."""
-        ledger, agent = self._ledger, self._agent
-        earned = (ledger.rewarded - self._rewarded) * ROWS_PER_REWARD
+        state, agent = self._state, self._agent
+        earned = (state.rewarded - self._rewarded) * ROWS_PER_REWARD
         earned += max(int((now - self._built_at - RESTING) * ROWS_PER_SECOND), 0)
-        start, is_outdated = self._seq + 1, self._built_seq < ledger.revision
-        if is_outdated or earned > ledger.pending or start <= ledger.settled_seq:
-            agent.become(ledger.settled.arms, ledger.settled.state)
-            self._built_seq, self._built_at, self._rewarded = ledger.seq, now, ledger.rewarded
+        start, is_outdated = self._seq + 1, self._built_seq < state.revision
+        if is_outdated or earned > state.pending or start <= state.settled_seq:
+            agent.become(state.settled.arms, state.settled.state)
+            self._built_seq, self._built_at, self._rewarded = state.seq, now, state.rewarded
             start = 0
-        if start and (latest := ledger.few_unrewarded(start)) is not None:
-            for place, probability in latest:
-                agent.book(place, probability, ledger.default)
+        if start and (latest := state.few_unrewarded(start)) is not None:
+            for place, probability in reversed(latest):
+                agent.book(place, probability, state.default)
         else:
-            self._young_from = now - ledger.delays.horizon(ledger.definition.window)
-            ledger.replay(agent, self._learn, start, ledger.seq + 1)
-        self._seq = ledger.seq
+            self._young_from = now - state.delays.horizon(state.definition.window)
+            state.replay(agent, self._learn, start, state.seq + 1)
+        self._seq = state.seq
         return agent
 
     def _learn(self, agent: Replica, rows: Rows) -> None:
-        default, old = self._ledger.default, int(rows.times.searchsorted(self._young_from))
+        default, old = self._state.default, int(rows.times.searchsorted(self._young_from))
         if old:
-            self._ledger.as_logged(agent, rows.part(slice(old)))
+            self._state.as_logged(agent, rows.part(slice(old)))
         if old == len(rows.times):
             return
         _, places, chances, rewards = rows.part(slice(old, None))

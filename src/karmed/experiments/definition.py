@@ -1,15 +1,13 @@
-"""What an experiment is created with, and where it is kept."""
+"""What an experiment is created with."""
 
 import json
-import re
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from karmed.checks import InputError, Interval, number, shown
+from karmed.credentials import has_password
 from karmed.durations import seconds_in
-from karmed.experiments.sqlite import SQLite
-from karmed.experiments.store import Store
-from karmed.files import PathLike
+from karmed.experiments.events import Changed
 from karmed.live.arms import Arms, Label
 from karmed.live.saved import label_from_json
 from karmed.notation import parse_policies, spelling
@@ -42,6 +40,23 @@ class Definition(NamedTuple):
     def to_json(self) -> str:
         return json.dumps({**self._asdict(), "policy": spelling(self.policy)})
 
+    def closing_time(self, decision_time: Any) -> Any:
+        """The last moment at which a decision may be rewarded. This is the rule of the window."""
+        return decision_time + self.window
+
+    def after(self, changes: Iterable[Changed]) -> "Definition":
+        """The definition with the arms and the policy that some changes lead to."""
+        arms, policy = dict.fromkeys(self.arms), None
+        for kind, value in map(Changed.parsed, changes):
+            if kind == "policy":
+                policy = value
+            elif kind == "add":
+                arms[label_from_json(value)] = None
+            else:
+                arms.pop(label_from_json(value), None)
+        present = self.policy if policy is None else parse_policies(policy)[0]
+        return self._replace(arms=list(arms), policy=present)
+
     def differences(self, wanted: "Definition") -> list[str]:
         """How another definition departs from this one. The order of arms does not count."""
         found = []
@@ -67,20 +82,9 @@ def storable(policy: object, default_reward: object) -> Policy[Any]:
     return policy
 
 
-def open_store(where: PathLike, timeout: float, may_create: bool) -> Store:
-    """The store at a path or a URL, with its schema up to date."""
-    text, timeout = str(where).removeprefix("sqlite:///"), number("timeout", timeout, SECONDS)
-    if scheme := re.match(r"postgres(ql)?(\+\w+)?://", text):
-        from karmed.experiments.postgres import Postgres
-
-        store: Store = Postgres("postgresql://" + text[scheme.end() :], timeout)
-    elif re.match(r"\s*[\w+]{2,}:/|.*password=", text) or text in ("", ":memory:"):
-        raise InputError("store must be the path of a file, or a URL that starts postgresql://")
-    else:
-        store = SQLite(Path(text).expanduser(), timeout, may_create)
-    try:
-        store.prepare(may_create)
-    except BaseException:
-        store.close()
-        raise
-    return store
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= 200:
+        raise InputError(f"name is {shown(name)}; it must be 1 to 200 printable characters")
+    if has_password(name):
+        raise InputError("the experiment's name is a database's address; give that as the store")
+    return name

@@ -17,3 +17,11 @@ class WindowClosedError(InputError):
 
 class StoreError(OSError):
     """The database cannot be used: it is unreachable, full, locked, foreign or too new."""
+
+
+class ReadOnlyStoreError(StoreError):
+    """The database may be read, but not written."""
+
+
+class NoStoreError(StoreError):
+    """No experiment has ever been created at the store's address."""

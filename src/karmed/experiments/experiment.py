@@ -1,25 +1,34 @@
 """The public face of an experiment."""
 
+import functools
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-from karmed.checks import InputError, shown, unknown, whole
-from karmed.experiments import DEFAULT_STORE, ids
-from karmed.experiments.definition import Definition, open_store, storable
-from karmed.experiments.journal import Journal
-from karmed.experiments.rewards import reward_events
-from karmed.experiments.store import Event, Store
+from karmed.checks import InputError, number, shown, whole
+from karmed.experiments import DEFAULT_STORE, backups, ids
+from karmed.experiments.definition import SECONDS, Definition, checked_name, storable
+from karmed.experiments.errors import ReadOnlyStoreError
+from karmed.experiments.events import Changed, Decided
+from karmed.experiments.reader import Reading, find
+from karmed.experiments.rewards import propose_rewards
+from karmed.experiments.state import LogState
+from karmed.experiments.stores import store_at
+from karmed.experiments.stores.budget import WaitBudget
+from karmed.experiments.stores.store import Store
+from karmed.experiments.sync import LogSync, Proposal
 from karmed.files import PathLike
 from karmed.live.arms import Arms, Label, checked_label, listed
 from karmed.policies.base import Policy
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 TIMEOUT = 20.0
 MOST_IN_A_BATCH = 1_000_000
@@ -44,24 +53,29 @@ class Experiment:
     nothing, unless the connection to a server broke just as it committed.
     """
 
-    def __init__(self, name: str, store: Store, wanted: Definition | None = None) -> None:
-        self.name, self._lock = name, threading.RLock()
-        weakref.finalize(self, store.close)
-        if not isinstance(name, str) or not name.isprintable() or not 0 < len(name) <= 200:
-            raise InputError(f"name is {shown(name)}; it must be 1 to 200 printable characters")
-        if wanted and not store.find(name):
-            store.define(name, wanted.to_json())
-        if not (found := store.find(name)):
-            raise unknown("experiment", name, store.names())
-        definition = Definition.from_json(found[1])
+    def __init__(
+        self, name: str, store: Store, timeout: float, wanted: Definition | None = None
+    ) -> None:
+        self.name, self._store, self._lock = checked_name(name), store, threading.RLock()
+        self._timeout = number("timeout", timeout, SECONDS)
+        budget = WaitBudget(self._timeout)
+        try:
+            store.upgrade(budget, may_create=wanted is not None)
+        except ReadOnlyStoreError:
+            if wanted:
+                raise
+        if wanted and not store.find(name, budget):
+            store.define(name, wanted.to_json(), budget)
+        definition = Definition.from_json(find(store, name, budget).definition)
         if wanted and (differences := definition.differences(wanted)):
             raise InputError(
                 f"{name!r} was created with {'; '.join(differences)}. Pass the first definition "
                 "and use add_arm, remove_arm or set_policy, or choose another name"
             )
-        self._journal = Journal(store, found[0], definition)
-        self._journal.compact()
-        self._journal.chooser.agent(self._journal.now).prepare()
+        self._sync = sync = LogSync(store, name, definition)
+        sync.catch_up(budget)
+        sync.compact(budget)
+        sync.chooser.agent(sync.now).prepare()
         _experiments.add(self)
 
     @classmethod
@@ -81,24 +95,41 @@ class Experiment:
         A reward may come for `window` after its decision. A decision that gets none counts as
         `default_reward`: 0 for clicks, or None for latencies and scores, where it never counts.
         `store` is a SQLite file or a postgresql:// URL. `timeout` is how many seconds a call
-        waits for another writer.
+        may wait, in all, for locks and for the store.
         """
         wanted = Definition.checked(arms, policy, default_reward, window)
-        return cls(name, open_store(store, timeout, may_create=True), wanted)
+        return cls(name, store_at(store), timeout, wanted)
 
     @classmethod
     def open(cls, name: str, store: PathLike = DEFAULT_STORE, *, timeout: float = TIMEOUT) -> Self:
         """Open an experiment that exists."""
-        return cls(name, open_store(store, timeout, may_create=False))
+        return cls(name, store_at(store), timeout)
+
+    @staticmethod
+    def read(name: str, store: PathLike = DEFAULT_STORE, *, timeout: float = TIMEOUT) -> Reading:
+        """Look at an experiment's `log()`, `arms` and `policy`, with no compiling or writing."""
+        return Reading(name, store_at(store), number("timeout", timeout, SECONDS))
 
     @staticmethod
     def names(store: PathLike = DEFAULT_STORE) -> list[str]:
         """The experiments in a store."""
-        opened = open_store(store, TIMEOUT, may_create=False)
-        try:
-            return opened.names()
-        finally:
-            opened.close()
+        return store_at(store).names(WaitBudget(TIMEOUT))
+
+    @staticmethod
+    def backup(file: PathLike, store: PathLike = DEFAULT_STORE) -> list[str]:
+        """Copy every experiment to a file, while workers go on, and return their names.
+
+        The file must be new. It is itself a SQLite store, whichever kind the store is.
+        """
+        return backups.back_up(store_at(store), file, TIMEOUT)
+
+    @staticmethod
+    def restore(file: PathLike, store: PathLike = DEFAULT_STORE) -> list[str]:
+        """Put a backup's experiments in place of any with their names, and return the names.
+
+        What has been logged for them since the backup is lost. Workers may go on running.
+        """
+        return backups.copy(store_at(file), store_at(store), TIMEOUT)
 
     def decide(self, among: Iterable[Label] | None = None) -> Decision:
         """Choose an arm, or one `among` some, and store the decision."""
@@ -110,24 +141,21 @@ class Experiment:
         return self._decide(n, among) if n else []
 
     def _decide(self, n: int, among: Iterable[Label] | None) -> list[Decision]:
-        journal, tokens = self._journal, ids.new_tokens(n)
+        sync, tokens = self._sync, ids.new_tokens(n)
         among = None if among is None else listed("among", among)
         labels: list[Label] = []
 
-        def make() -> list[Event]:
-            ledger, now = journal.ledger, journal.now
-            choices = journal.chooser.choose(ledger.arms.among(among), n, now)
-            labels[:] = [ledger.arms.labels[place] for place, _ in choices]
-            return [
-                Event(seq, now, ledger.text(place), probability, token)
-                for seq, (place, probability), token in zip(count(ledger.seq + 1), choices, tokens)
-            ]
+        def propose() -> Proposal:
+            state = sync.state
+            choices = sync.chooser.choose(state.arms.among(among), n, sync.now)
+            labels[:] = [state.arms.labels[place] for place, _ in choices]
+            pairs = zip(choices, tokens, strict=True)
+            return Proposal([Decided(state.text(place), p, token) for (place, p), token in pairs])
 
-        with self._lock:
-            events = journal.commit(make, is_single=n == 1)
+        first, records = self._in_turn(lambda budget: sync.commit(propose, budget, n == 1))
         return [
-            Decision(ids.make_id(event.seq, event.token), label, event.probability)
-            for event, label in zip(events, labels, strict=True)
+            Decision(ids.make_id(seq, record.token), label, record.probability)
+            for seq, record, label in zip(count(first), records, labels)
         ]
 
     def reward(self, id: str, reward: float) -> None:
@@ -151,64 +179,66 @@ class Experiment:
         self._reward(keys, values)
 
     def _reward(self, keys: list[Any], rewards: list[Any]) -> None:
-        with self._lock:
-            self._journal.commit(
-                lambda: reward_events(self._journal, keys, rewards), len(keys) == 1
-            )
+        def commit(budget: WaitBudget) -> None:
+            propose = functools.partial(propose_rewards, self._sync, keys, rewards, budget)
+            self._sync.commit(propose, budget, is_cheap=len(keys) == 1)
+
+        self._in_turn(commit)
 
     def add_arm(self, arm: Label) -> None:
         """Add an untried arm, for every worker. If it is there already, nothing happens."""
-        with self._lock, self._journal.writing() as events:
-            if (label := checked_label(arm)) not in self._journal.ledger.arms.places:
-                events.append(self._journal.change("add", label))
+
+        def propose() -> Proposal:
+            if (label := checked_label(arm)) in (arms := self._sync.state.arms).places:
+                return Proposal([])
+            Arms(arms.labels).add(label)  # A trial on a copy, which raises if it is not allowed.
+            return Proposal([Changed.of("add", label)])
+
+        self._in_turn(lambda budget: self._sync.commit(propose, budget))
 
     def remove_arm(self, arm: Label) -> None:
         """Stop choosing an arm. Its decisions stay in the log, and may still be rewarded."""
-        with self._lock, self._journal.writing() as events:
-            Arms(self._journal.ledger.arms.labels).remove(arm)
-            events.append(self._journal.change("remove", checked_label(arm)))
+
+        def propose() -> Proposal:
+            Arms(self._sync.state.arms.labels).remove(arm)
+            return Proposal([Changed.of("remove", checked_label(arm))])
+
+        self._in_turn(lambda budget: self._sync.commit(propose, budget))
 
     def set_policy(self, policy: Policy[Any]) -> None:
         """Change the policy, for every worker. One that learns differently replays the log."""
-        with self._lock:
-            if storable(policy, self.default_reward) != self.policy:
-                self._journal.set_policy(policy)
+        policy = storable(policy, self.default_reward)
+        self._in_turn(lambda budget: self._sync.set_policy(policy, budget))
 
     @property
     def arms(self) -> list[Label]:
-        with self._lock:
-            return list(self._journal.read().arms.labels)
+        return self._look(lambda state: list(state.arms.labels))
 
     @property
     def policy(self) -> Policy[Any]:
-        with self._lock:
-            return self._journal.read().policy
+        return self._look(lambda state: state.policy)
 
     @property
     def default_reward(self) -> float | None:
-        return self._journal.definition.default_reward
+        return self._sync.definition.default_reward
 
     @property
     def window(self) -> timedelta:
-        return timedelta(seconds=self._journal.definition.window)
+        return timedelta(seconds=self._sync.definition.window)
 
     @property
     def values(self) -> dict[Label, float]:
         """Each arm's estimate from the log as it stands, with pending decisions at the default."""
-        with self._lock:
-            return self._journal.read().present().values
+        return self._look(lambda state: state.present().values)
 
     @property
     def counts(self) -> dict[Label, float]:
         """How many rewards each of those estimates rests on."""
-        with self._lock:
-            return self._journal.read().present().counts
+        return self._look(lambda state: state.present().counts)
 
     def probabilities(self, among: Iterable[Label] | None = None) -> dict[Label, float]:
         """The chance that each arm would have in a decision made now."""
-        with self._lock:
-            self._journal.read()
-            return self._journal.chooser.agent(self._journal.now).probabilities(among)
+        return self._look(lambda _: self._sync.chooser.agent(self._sync.now).probabilities(among))
 
     def log(self) -> "pd.DataFrame":
         """A row for each decision: `time`, `id`, `arm`, `probability`, `reward` and `status`.
@@ -216,15 +246,11 @@ class Experiment:
         The status is "settled", "pending" or, where no reward came and there is no default,
         "uncounted". A pending decision's reward is NaN until it comes.
         """
-        from karmed.experiments.history import history
-
-        with self._lock:
-            return history(self._journal)
+        return Reading(self.name, self._store, self._timeout).log()
 
     def close(self) -> None:
-        """Let go of the connection. The next call opens another."""
-        with self._lock:
-            self._journal.store.close()
+        """Close the store's idle connections. The next call opens another."""
+        self._store.pool.close()
 
     def __enter__(self) -> Self:
         return self
@@ -233,18 +259,33 @@ class Experiment:
         self.close()
 
     def __repr__(self) -> str:
-        ledger, store = self._journal.ledger, self._journal.store.name
-        arms = shown(ledger.arms.labels)
-        return f"<Experiment {self.name!r} in {store}: {ledger.policy!r}, arms {arms}>"
+        state, store = self._sync.state, self._store.name
+        arms = shown(state.arms.labels)
+        return f"<Experiment {self.name!r} in {store}: {state.policy!r}, arms {arms}>"
+
+    def _look(self, at: Callable[[LogState], T]) -> T:
+        """Look at the state, once it has caught up with the log."""
+        return self._in_turn(lambda budget: at(self._sync.catch_up(budget)))
+
+    def _in_turn(self, job: Callable[[WaitBudget], T]) -> T:
+        """Run a job when no other thread is using the state. The wait is part of the timeout."""
+        budget = WaitBudget(self._timeout)
+        if not self._lock.acquire(blocking=False):
+            with budget:
+                if not self._lock.acquire(timeout=self._timeout):
+                    raise self._store.database.silent(budget)
+        try:
+            return job(budget)
+        finally:
+            self._lock.release()
 
 
 def _before_fork() -> None:
-    """A connection must not cross a fork: a child that inherits SQLite's can lose its writes."""
+    """Wait for calls in other threads, so that no child starts with a half-changed state."""
     _fork_lock.acquire()
     _forking[:] = _experiments
     for experiment in _forking:
         experiment._lock.acquire()
-        experiment.close()
 
 
 def _after_fork() -> None:
@@ -259,5 +300,6 @@ def _in_child() -> None:
     _fork_lock.release()
 
 
+# Hooks run before a fork in reverse order, so this one runs before the stores close connections.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -3,15 +3,16 @@
 Carrying the place spares the database an index over random keys, which would slow as it grew.
 """
 
+import os
 import re
-import secrets
 
-DIGITS = 24  # 96 random bits.
+TOKEN_BYTES = 12
+DIGITS = 2 * TOKEN_BYTES
 PATTERN = re.compile(r"[0-9a-f]{36}")
 
 
 def new_tokens(n: int) -> list[str]:
-    digits = secrets.token_hex(n * DIGITS // 2)
+    digits = os.urandom(n * TOKEN_BYTES).hex()
     return [digits[start : start + DIGITS] for start in range(0, len(digits), DIGITS)]
 
 

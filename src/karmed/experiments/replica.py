@@ -1,5 +1,7 @@
 """An agent that is fed by place rather than by label, and reset to another's state."""
 
+import functools
+
 import numpy as np
 
 from karmed.compiler.primitives import Cells
@@ -7,6 +9,8 @@ from karmed.live.agent import Agent
 from karmed.live.arms import Arms, Places
 from karmed.live.state import State
 from karmed.live.stepper import CHOICES, KEY
+
+LEAST_CHANCE = 1e-12
 
 
 class Replica(Agent):
@@ -39,8 +43,8 @@ class Replica(Agent):
     def book(self, place: int, probability: float, guess: float) -> None:
         """Learn that an arm paid what was `expected`."""
         row = self._first_row + place * len(self._fields)
-        value = self._memory[row + self._fields.index("value")]
-        if self._memory[row + self._fields.index("count")] == 0:
+        value = self._memory.item(row + self._fields.index("value"))
+        if self._memory.item(row + self._fields.index("count")) == 0:
             value = self.expected(guess)[place]
         self._update((self._memory, place, value, probability))
 
@@ -55,4 +59,17 @@ class Replica(Agent):
         chances, places = self._chances(allowed), np.empty(n, dtype=np.int64)
         self._call("select_among", allowed, places)
         chances = chances[places if allowed[-1] < len(allowed) else allowed.searchsorted(places)]
-        return places, np.minimum(np.maximum(chances, 1e-12), 1.0)
+        return places, np.minimum(np.maximum(chances, LEAST_CHANCE), 1.0)
+
+    def draw_one(self, allowed: Places) -> tuple[int, float]:
+        """`draw` for one choice, where arrays would take most of the time."""
+        chances = self._chances(allowed)
+        self._call("select_among", allowed, self._choice)
+        row = place = self._choice.item()
+        if len(allowed) < len(self._arms.labels):
+            row = int(allowed.searchsorted(place))
+        return place, min(max(chances.item(row), LEAST_CHANCE), 1.0)
+
+    @functools.cached_property
+    def _choice(self) -> Places:
+        return np.empty(1, dtype=np.int64)

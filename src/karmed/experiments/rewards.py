@@ -1,7 +1,7 @@
 """Checks rewards against the decisions that they are for."""
 
 import hmac
-import json
+from math import inf
 from typing import Any
 
 from karmed.checks import shown
@@ -10,31 +10,35 @@ from karmed.experiments.errors import (
     UnknownDecisionError,
     WindowClosedError,
 )
+from karmed.experiments.events import Rewarded
 from karmed.experiments.ids import split_id
-from karmed.experiments.journal import Journal
-from karmed.experiments.store import Event
+from karmed.experiments.stores.budget import WaitBudget
+from karmed.experiments.sync import LogSync, Proposal
 from karmed.live.arms import checked_reward
 
 
-def reward_events(journal: Journal, keys: list[Any], rewards: list[Any]) -> list[Event]:
-    """The events for those rewards that are new, if all of them are in order."""
-    parts, ledger, now = list(map(split_id, keys)), journal.ledger, journal.now
-    known = journal.store.look_up(journal.experiment, [seq for seq, _ in parts])
-    window, allowed = journal.definition.window, ledger.policy.rewards
-    events: list[Event] = []
-    for key, (seq, token), reward in zip(keys, parts, rewards, strict=True):
-        if seq not in known or not hmac.compare_digest(known[seq][0], token):
-            raise UnknownDecisionError(f"no decision has the id {shown(key)}")
-        _, time, arm, earlier = known[seq]
-        reward = checked_reward(json.loads(arm), reward, allowed)
-        if earlier is None and time < now - window:
-            raise WindowClosedError(
-                f"decision {key} was made {now - time:,.1f} s ago, and its window of "
-                f"{window:,g} s has closed"
-            )
-        if earlier is None:
-            events.append(Event(ledger.seq + len(events) + 1, now, decision=seq, reward=reward))
-            known[seq] = token, time, arm, reward
+def propose_rewards(
+    sync: LogSync, ids: list[Any], rewards: list[Any], budget: WaitBudget
+) -> Proposal:
+    """The records of those rewards that are new, if all of them are in order."""
+    parts, state, now = list(map(split_id, ids)), sync.state, sync.now
+    seqs = [seq for seq, _ in parts if 0 < seq <= state.settled_seq]
+    settled = sync.store.look_up(sync.id, seqs, budget) if seqs else {}
+    new: dict[int, float] = {}
+    deadline, allowed = inf, state.policy.rewards
+    for id, (seq, token), reward in zip(ids, parts, rewards, strict=True):
+        decision = settled.get(seq) or state.claim(seq)
+        if decision is None or not hmac.compare_digest(decision.token, token):
+            raise UnknownDecisionError(f"no decision has the id {shown(id)}")
+        reward = checked_reward(id, reward, allowed, of="decision")
+        if (earlier := new.get(seq, decision.reward)) is None:
+            closing_time = sync.definition.closing_time(decision.time)
+            if now > closing_time:
+                raise WindowClosedError(
+                    f"decision {id} was made {now - decision.time:,.1f} s ago, and its window of "
+                    f"{sync.definition.window:g} s has closed"
+                )
+            new[seq], deadline = reward, min(deadline, closing_time)
         elif earlier != reward:
-            raise ConflictingRewardError(f"decision {key} has the reward {earlier}, not {reward}")
-    return events
+            raise ConflictingRewardError(f"decision {id} has the reward {earlier}, not {reward}")
+    return Proposal(list(map(Rewarded._make, new.items())), deadline)

@@ -6,42 +6,62 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from karmed.experiments.experiment import Experiment
-from karmed.logs.estimation import estimate
+from karmed.experiments.reader import Reading
+from karmed.live.arms import Label
+from karmed.logs.estimation import Estimator, Figures
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
 from karmed.policies import UCB, Auto
 from karmed.policies.stepped import Stepped
+
+PLAIN_ROWS = 10_000
+"""Up to so many decisions, plain Python is done sooner than the estimator could be compiled."""
+UNTRIED = Figures._make((0, np.nan, np.nan, np.nan))
 
 
 def settled_log(decisions: pd.DataFrame) -> Log | None:
     return read_log(decisions) if (decisions["status"] == "settled").any() else None
 
 
-def step_size_of(experiment: Experiment) -> Any:
+def step_size_of(experiment: Reading) -> Any:
     policy = experiment.policy
     if isinstance(policy, Stepped | UCB):
         return policy.step_size
     return "auto" if isinstance(policy, Auto) else None
 
 
-def status_of(experiment: Experiment, decisions: pd.DataFrame) -> pd.DataFrame:
+def status_of(experiment: Reading, decisions: pd.DataFrame) -> pd.DataFrame:
     """Each arm's settled estimate, its share of all decisions, and how many are pending.
 
-    `so_far` is the policy's own estimate, with pending decisions at the default.
+    `so_far` is the same estimate from all decisions, with the pending ones at the default.
     """
-    log, active = settled_log(decisions), experiment.arms
-    rows = estimate(log, step_size_of(experiment)).itertuples(index=False) if log else ()
-    known = {row[0]: row[1:] for row in rows}
+    active, step_size = experiment.arms, step_size_of(experiment)
+    compiles = len(decisions) > PLAIN_ROWS
+    known = _estimates(decisions[decisions["status"] == "settled"], step_size, compiles)
+    so_far = known
+    if (decisions["status"] == "pending").any():
+        default = np.nan if experiment.default_reward is None else experiment.default_reward
+        so_far = _estimates(decisions.fillna({"reward": default}), step_size, compiles)
     shown = Counter(decisions["arm"].tolist())
     pending = Counter(decisions["arm"][decisions["status"] == "pending"].tolist())
     arms = list(dict.fromkeys([*active, *shown]))
-    figures = [known.get(arm, (0, np.nan, np.nan, np.nan)) for arm in arms]
+    figures = [known.get(arm, UNTRIED) for arm in arms]
     table = pd.DataFrame(figures, columns=["count", "value", "low", "high"])
     table.insert(0, "arm", pd.Series(arms, dtype=object))
     table["share"] = [shown[arm] / max(len(decisions), 1) for arm in arms]
     table["pending"] = [pending[arm] for arm in arms]
     table["active"] = np.arange(len(arms)) < len(active)
-    values, counts = experiment.values, experiment.counts
-    table["so_far"] = [values[arm] if counts.get(arm) else np.nan for arm in arms]
+    table["so_far"] = np.array([so_far.get(arm, UNTRIED).value for arm in arms])
     return table
+
+
+def _estimates(decisions: pd.DataFrame, step_size: Any, compiles: bool) -> dict[Label, Figures]:
+    """The figures of each arm that has had a reward."""
+    rows = decisions[["arm", "probability", "reward"]].dropna(subset="reward")
+    if rows.empty:
+        return {}
+    estimator = Estimator(log := read_log(rows), step_size, None, compiles)
+    for chunk in log.chunks:
+        estimator.take(chunk)
+    figures = zip(*estimator.figures(np.arange(len(log.arms))), strict=True)
+    return dict(zip(log.arms, map(Figures._make, figures), strict=True))

@@ -47,6 +47,8 @@ def _twice(label: Label) -> InputError:
 class Arms:
     """Labels in order, and each one's place."""
 
+    _all: Places = np.zeros(0, dtype=np.int64)
+
     def __init__(self, arms: int | Iterable[Label]) -> None:
         if isinstance(arms, numbers.Real):
             arms = range(whole("arms", arms, 1, MOST_ARMS))
@@ -85,7 +87,9 @@ class Arms:
     def among(self, labels: Iterable[Label] | None) -> Places:
         """The distinct places of some arms, in order; of all arms, for None."""
         if labels is None:
-            return np.arange(len(self.labels), dtype=np.int64)
+            if len(self._all) != len(self.labels):
+                self._all = np.arange(len(self.labels), dtype=np.int64)
+            return self._all
         places = sorted({self.place(label) for label in listed("among", labels)})
         if not places:
             raise InputError("among is empty; it must name at least one arm")
@@ -135,14 +139,16 @@ class Arms:
         return places if places.min() >= 0 else None
 
 
-def checked_reward(arm: Label, reward: Any, allowed: Interval, name: str = "reward") -> float:
+def checked_reward(
+    arm: Label, reward: Any, allowed: Interval, name: str = "reward", of: str = "arm"
+) -> float:
     """The reward as a float, if it is a number in the interval."""
     try:
         if allowed.low <= reward <= allowed.high:
             return float(reward)
     except (TypeError, ValueError, ArithmeticError):
         pass
-    raise InputError(f"{name} for arm {shown(arm)} is {shown(reward)}; it must be {allowed.words}")
+    raise InputError(f"{name} for {of} {shown(arm)} is {shown(reward)}; it must be {allowed.words}")
 
 
 def checked_column(name: str, column: Any, arms: Arms, places: Places, allowed: Interval) -> Cells:

@@ -3,13 +3,12 @@
 import json
 import math
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from karmed.checks import InputError, whole
-from karmed.files import PathLike, replacing
+from karmed.files import PathLike, checked_input, replacing
 from karmed.live.arms import Arms, Label
 from karmed.live.state import State
 from karmed.notation import parse_policies, spelling
@@ -44,7 +43,7 @@ def to_document(agent: dict[str, Any]) -> dict[str, Any]:
 
 def read(path: PathLike) -> dict[str, Any]:
     """Read what `Agent.__setstate__` takes. The policy is None if it held a user's code."""
-    content = Path(path).read_bytes()
+    content = checked_input(path).read_bytes()
     try:
         document = json.loads(content)
         if not isinstance(document, dict) or document.get("format") != FORMAT:

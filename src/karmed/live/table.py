@@ -7,12 +7,11 @@ import secrets
 import threading
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from karmed.checks import PROBABILITY, shown
-from karmed.compiler import cpu
 from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells
 from karmed.engine import learner_for
@@ -22,6 +21,9 @@ from karmed.live.state import State, blank, named
 from karmed.live.stepper import ARMS, CHOICES, FAULT, HEADER, KEY, REWARDS, Stepper
 from karmed.notation import spelling
 from karmed.policies.base import Columns, Policy
+
+if TYPE_CHECKING:
+    from karmed.compiler import cpu
 
 SHOWN_ROWS = 50
 PLAIN = frozenset([float, int, bool])
@@ -208,14 +210,16 @@ class Table:
     def _column(self, field: str) -> Cells:
         return self._rows()[:, self._fields.index(field)]
 
-    def _kernel(self, method: str, *example: Any) -> cpu.Kernel:
+    def _kernel(self, method: str, *example: Any) -> "cpu.Kernel":
         if method not in self._kernels:
+            from karmed.compiler import cpu
+
             self._kernels[method] = cpu.kernel(self._mirror, method, (self._memory, *example))
         return self._kernels[method]
 
     def _call(self, method: str, *arguments: Any) -> Any:
         """Run a method of the stepper. If a rule fails, put the memory back and say why."""
-        kernel = self._kernel(method, *arguments)
+        kernel = self._kernels.get(method) or self._kernel(method, *arguments)
         before = self._memory.copy() if self._may_fail and method.endswith("many") else None
         try:
             result = kernel((self._memory, *arguments))

@@ -79,7 +79,11 @@ def estimates_over_time(
 
 
 class Estimator:
-    def __init__(self, log: Log, step_size: StepSize, half_life: HalfLife) -> None:
+    """Takes a log's chunks in order. Without `compiles`, its rules run as plain Python."""
+
+    def __init__(
+        self, log: Log, step_size: StepSize, half_life: HalfLife, compiles: bool = True
+    ) -> None:
         self.k, self.rows, self.character = len(log.arms), 0, Character()
         if step_size is not None and (half_life is not None or "trials" in log.columns):
             raise InputError(
@@ -88,11 +92,12 @@ class Estimator:
         self.is_auto = isinstance(step_size, str) and step_size.lower() == "auto"
         schedule = as_schedule(None if self.is_auto else checked_step_size("step_size", step_size))
         self.tally = Tally(schedule, _seconds(half_life, log), "trials" in log.columns)
-        self.count, self.state = Pass(self.tally), np.tile(pack(Moments()), self.k)
+        self.count = Pass(self.tally) if compiles else self.tally.run
+        self.state = np.tile(pack(Moments()), self.k)
         if self.is_auto:
             tracker, arm = Tracker(), pack(Followed())
             self.follower = Follower(tracker, Followed(), Contest(tracker.start), len(arm))
-            self.follow = Pass(self.follower)
+            self.follow = Pass(self.follower) if compiles else self.follower.run
             self.tracks, self.shared = np.tile(arm, self.k), pack(self.follower.start)
 
     def take(self, chunk: Chunk) -> None:

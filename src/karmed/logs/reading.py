@@ -5,9 +5,11 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from karmed.checks import InputError, shown
+from karmed.files import checked_input
 from karmed.logs.converter import Converter
 from karmed.logs.log import Log
 from karmed.logs.sources import opened
@@ -48,8 +50,10 @@ def read_log(
         return source
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal is {shown(decimal)}; it must be '.' or ','")
-    if hasattr(source, "decide"):
+    if hasattr(source, "default_reward") and not isinstance(source, pd.DataFrame):
         source = source.log()
+    if isinstance(source, str | os.PathLike):
+        checked_input(os.path.expanduser(source))  # noqa: PTH111 (A Path would tidy up a URL.)
     source = Path(source) if isinstance(source, os.PathLike) else source
     name = repr(str(source)) if isinstance(source, str | Path) else "the log"
     wanted = {

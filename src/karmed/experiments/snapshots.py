@@ -1,0 +1,53 @@
+"""What a policy has learnt from the settled decisions, kept so that opening need not replay them.
+
+The events are the truth. A snapshot that is in any doubt is passed over, and made again from them.
+"""
+
+import json
+import zlib
+from typing import Any, NamedTuple
+
+from karmed.experiments.delays import Delays
+from karmed.experiments.events import Position
+from karmed.live import saved
+from karmed.live.arms import Label
+from karmed.live.state import State
+from karmed.policies.base import Policy
+
+
+class Snapshot(NamedTuple):
+    taken_at: Position
+    """Where the log ended then. The settled decisions' rewards may lie anywhere up to here."""
+    settled_seq: int
+    delays: Delays
+    policy: Policy[Any]
+    arms: list[Label]
+    state: State
+
+    def to_json(self) -> str:
+        agent = {**self._asdict(), "generator": (0, 0, False)}
+        fields = {
+            "taken_at": self.taken_at,
+            "settled_seq": self.settled_seq,
+            "delays": self.delays,
+            "agent": saved.to_document(agent),
+        }
+        return json.dumps({**fields, "checksum": _checksum(fields)})
+
+    @classmethod
+    def from_json(cls, text: str | bytes | None) -> "Snapshot | None":
+        """The snapshot, or None if there is none or it is damaged."""
+        try:
+            fields = json.loads(text or "")
+            if fields.pop("checksum") != _checksum(fields):
+                return None
+            agent = saved.from_document(fields["agent"])
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+        learnt = agent["policy"], agent["arms"], agent["state"]
+        position, delays = Position(*fields["taken_at"]), Delays(*fields["delays"])
+        return cls(position, fields["settled_seq"], delays, *learnt)
+
+
+def _checksum(fields: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(fields).encode())

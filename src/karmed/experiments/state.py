@@ -1,0 +1,207 @@
+"""What the events of an experiment add up to. There is no I/O here.
+
+Decisions are *settled*, in order, once their reward is final: it has come, or the log shows a
+time past their window. Settled decisions are folded into an agent. The rest are *pending*: they
+wait in arrays, and are replayed on a copy of that agent whenever the present state is wanted.
+"""
+
+import json
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from math import isnan, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from karmed.checks import number
+from karmed.compiler.primitives import Cells
+from karmed.experiments.definition import Definition
+from karmed.experiments.delays import Delays
+from karmed.experiments.events import Changed, Claim, Decided, Event, Position, Rewarded
+from karmed.experiments.ids import TOKEN_BYTES
+from karmed.experiments.replica import Replica
+from karmed.experiments.snapshots import Snapshot
+from karmed.live.arms import Arms, Label, Places
+from karmed.live.saved import label_from_json
+from karmed.live.state import adopted
+from karmed.policies.base import Policy
+
+FEW = 16
+
+
+class Rows(NamedTuple):
+    """Pending decisions between two changes of the arms. A reward that has not come is NaN."""
+
+    times: Cells
+    places: Places
+    probabilities: Cells
+    rewards: Cells
+
+    def part(self, rows: slice) -> "Rows":
+        return Rows._make(column[rows] for column in self)
+
+
+class ArmChange(NamedTuple):
+    seq: int
+    is_added: bool
+    label: Label
+
+
+class LogState:
+    def __init__(
+        self, definition: Definition, policy: Policy[Any], snapshot: Snapshot | None = None
+    ) -> None:
+        """Start from nothing, or from the snapshot of a policy that learns like this one."""
+        self.definition, self.policy = definition, policy
+        self.default = nan if definition.default_reward is None else definition.default_reward
+        self.settled = Replica(policy, definition.arms)
+        self.settled_seq, self.delays, self._delays_seq = 0, Delays(), 0
+        if snapshot:
+            self.settled.become(snapshot.arms, adopted(snapshot.state, policy, is_own=True))
+            self.settled_seq = snapshot.settled_seq
+            self.delays, self._delays_seq = snapshot.delays, snapshot.taken_at.seq
+        self.seq = self.settled_seq
+        """The latest event that has been taken in."""
+        self.time = 0.0
+        """That event's time. A later time would close windows whose rewards are yet to be read."""
+        self.arms = Arms(self.settled.arms)
+        self.revision = 0
+        """The seq of the latest change to the arms."""
+        self.rewarded = 0
+        """How many rewards have been taken in."""
+        self._places: dict[str, int] = {}
+        self._texts: dict[int, str] = {}
+        self._changes: list[ArmChange] = []
+        self._seqs = array("q")
+        self._columns: list[Any] = [array("d"), array("q"), array("d"), array("d")]
+        self._tokens = bytearray()
+        self._copy = Replica(policy, 1)
+
+    def snapshot(self, position: Position) -> Snapshot:
+        """What is settled. `position` is that of the latest event that has been taken in."""
+        settled = self.settled.arms, self.settled.state
+        return Snapshot(position, self.settled_seq, self.delays, self.policy, *settled)
+
+    @property
+    def pending(self) -> int:
+        return len(self._seqs)
+
+    def text(self, place: int) -> str:
+        """An arm as the log writes it."""
+        if place not in self._texts:
+            self._texts[place] = json.dumps(self.arms.labels[place])
+        return self._texts[place]
+
+    def claim(self, seq: int) -> Claim | None:
+        """What a reward for a pending decision is checked against, if there is such a decision."""
+        if (row := self._row_of(seq)) is None:
+            return None
+        times, _, _, rewards = self._columns
+        token = self._tokens[row * TOKEN_BYTES : (row + 1) * TOKEN_BYTES].hex()
+        return Claim(token, times[row], None if isnan(rewards[row]) else rewards[row])
+
+    def _row_of(self, seq: int) -> int | None:
+        row = bisect_left(self._seqs, seq)
+        return row if row < len(self._seqs) and self._seqs[row] == seq else None
+
+    def take(self, events: Iterable[Event]) -> None:
+        """Take in the next events of the log."""
+        times, places, probabilities, rewards = self._columns
+        for seq, time, record in events:
+            if type(record) is Decided:
+                if (arm := record.arm) not in self._places:
+                    self._places[arm] = self.arms.place(label_from_json(json.loads(arm)))
+                self._seqs.append(seq)
+                self._tokens += bytes.fromhex(record.token)
+                times.append(time)
+                places.append(self._places[arm])
+                probabilities.append(record.probability)
+                rewards.append(nan)
+            elif type(record) is Rewarded and record.decision > self.settled_seq:
+                self._take_reward(seq, time, record)
+            elif type(record) is Changed:
+                self._take_change(seq, record)
+            self.seq, self.time = seq, time
+
+    def _take_reward(self, seq: int, time: float, record: Rewarded) -> None:
+        (times, _, _, rewards), allowed = self._columns, self.policy.rewards
+        if not allowed.low <= record.reward <= allowed.high:
+            number(f"for {self.policy!r}, a reward in the log", record.reward, allowed)
+        if (row := self._row_of(record.decision)) is None:
+            raise ValueError(f"it rewards event {record.decision}, which is no decision")
+        rewards[row] = record.reward
+        self.rewarded += 1
+        if seq > self._delays_seq:  # A snapshot has already counted the delays before it.
+            self.delays = self.delays.plus(time - times[row])
+
+    def _take_change(self, seq: int, record: Changed) -> None:
+        """A change of policy needs nothing here: the present policy learns the whole log."""
+        kind, value = record.parsed()
+        if kind != "policy":
+            change = ArmChange(seq, kind == "add", label_from_json(value))
+            (self.arms.add if change.is_added else self.arms.remove)(change.label)
+            self._changes.append(change)
+            self._places, self._texts, self.revision = {}, {}, seq
+
+    def first_open(self, now: float) -> int:
+        """The seq of the first decision that may yet get a reward, or else the next seq."""
+        times, _, _, rewards = self._columns
+        row = bisect_left(times, now, key=self.definition.closing_time)
+        if row < len(rewards) and not isnan(rewards[row]):
+            missing = np.isnan(np.frombuffer(rewards)[row:])
+            row += int(missing.argmax()) if missing.any() else len(missing)
+        return self._seqs[row] if row < len(rewards) else self.seq + 1
+
+    def settle(self) -> None:
+        """Fold in what is final. Only the log's own time can tell: a reward may be on its way."""
+        end = self.first_open(self.time)
+        if end > self.settled_seq + 1:
+            self.replay(self.settled, self.as_logged, 0, end)
+            rows = bisect_left(self._seqs, end)
+            for column in (self._seqs, *self._columns):
+                del column[:rows]
+            del self._tokens[: rows * TOKEN_BYTES]
+            self._changes = [change for change in self._changes if change.seq >= end]
+            self.settled_seq = end - 1
+
+    def as_logged(self, agent: Replica, rows: Rows) -> None:
+        """Learn the log as it stands: a reward that has not come counts as the default."""
+        rewards = np.where(np.isnan(rows.rewards), self.default, rows.rewards)
+        agent.feed(rows.places, rewards, rows.probabilities)
+
+    def replay(
+        self, agent: Replica, learn: Callable[[Replica, Rows], None], start: int, end: int
+    ) -> None:
+        """Put the pending decisions and changes with seqs from `start` up to `end` to an agent."""
+        for change in self._changes:
+            if start <= change.seq < end:
+                learn(agent, self._rows(start, change.seq))
+                (agent.add_arm if change.is_added else agent.remove_arm)(change.label)
+                start = change.seq
+        learn(agent, self._rows(start, end))
+
+    def _rows(self, start: int, end: int) -> Rows:
+        rows = slice(bisect_left(self._seqs, start), bisect_left(self._seqs, end))
+        return Rows(*(np.frombuffer(x[rows], x.typecode) for x in self._columns))
+
+    def few_unrewarded(self, start: int) -> list[tuple[int, float]] | None:
+        """The place and probability of each decision from `start` on, newest first.
+
+        It is None if there are enough of them to be worth arrays, or if any has a reward.
+        """
+        seqs, (_, places, probabilities, rewards) = self._seqs, self._columns
+        found: list[tuple[int, float]] = []
+        row = len(seqs) - 1
+        while row >= 0 and seqs[row] >= start:
+            if len(found) == FEW or not isnan(rewards[row]):
+                return None
+            found.append((places[row], probabilities[row]))
+            row -= 1
+        return found
+
+    def present(self) -> Replica:
+        """An agent that has learnt the log as it stands. It is reused by the next call."""
+        self._copy.become(self.settled.arms, self.settled.state)
+        self.replay(self._copy, self.as_logged, 0, self.seq + 1)
+        return self._copy
