@@ -16,7 +16,7 @@ from timing import compare, heading, row
 
 import karmed as ka
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 import postgres
 
 CALLS = 500

@@ -9,7 +9,7 @@ from timing import compare, fastest, heading
 import karmed as ka
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 RUNS = 2**21
 
 

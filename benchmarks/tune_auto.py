@@ -10,27 +10,27 @@ import numpy as np
 from auto_problems import TARGETS, Case, family
 
 import karmed as ka
-from karmed.policies.auto import Optimism
-from karmed.tracking import Tracker
+from karmed.estimators.drift import DriftFilter
+from karmed.policies.auto import AutoConstants
 
 GENERATIONS, POPULATION, ELITE = 30, 18, 6
 
 
 class Candidate(ka.Auto):
-    tracker: Tracker = Tracker()
-    optimism: Optimism = Optimism()
+    drift_filter: DriftFilter = DriftFilter()
+    optimism: AutoConstants = AutoConstants()
 
 
 def candidate(logs):
-    values, split = np.exp(logs).round(4).tolist(), len(dataclasses.fields(Tracker))
-    return Candidate(Tracker(*values[:split]), Optimism(*values[split:]))
+    values, split = np.exp(logs).round(4).tolist(), len(dataclasses.fields(DriftFilter))
+    return Candidate(DriftFilter(*values[:split]), AutoConstants(*values[split:]))
 
 
 def main():
     cases = [*family(1, 3, 30_000), Case("long", ka.Bernoulli(7), 200_000)]
     rng = np.random.default_rng(0)
     tuned = {case: case.regret(case.tuned(1e6), 4e6, 1).regret[0] for case in cases}
-    mean = np.log([*dataclasses.astuple(Tracker()), *dataclasses.astuple(Optimism())])
+    mean = np.log([*dataclasses.astuple(DriftFilter()), *dataclasses.astuple(AutoConstants())])
     spread = np.full(len(mean), 0.35)
     for seed in range(GENERATIONS):
         steps = rng.standard_normal((POPULATION // 2, len(mean))) * spread

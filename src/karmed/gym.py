@@ -3,7 +3,7 @@
 from typing import Any
 
 from karmed.checks import InputError, shown, whole
-from karmed.extras import needing
+from karmed.checks.extras import needing
 from karmed.notation import parse_problem
 from karmed.problems.base import Problem
 from karmed.problems.switching import Switching, checked_problem

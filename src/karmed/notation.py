@@ -10,10 +10,10 @@ from typing import Any
 
 from karmed import policies, problems
 from karmed.checks import InputError, shown, unknown
+from karmed.estimators.schedules import Harmonic, Polynomial, Unbiased
 from karmed.policies.base import Policy
 from karmed.problems.base import Problem
 from karmed.problems.switching import Switching
-from karmed.schedules import Harmonic, Polynomial, Unbiased
 
 POLICIES: dict[str, Any] = {name: getattr(policies, name) for name in policies.__all__}
 PROBLEMS: dict[str, Any] = {name: getattr(problems, name) for name in problems.__all__}

@@ -9,9 +9,9 @@ import typer
 
 import karmed
 from karmed.checks import InputError, printable
+from karmed.checks.credentials import has_password
+from karmed.checks.extras import MissingExtraError
 from karmed.cli import catalogue, experiments, logs, simulation
-from karmed.credentials import has_password
-from karmed.extras import MissingExtraError
 
 app = typer.Typer(
     help="Action-value methods on k-armed bandits.",

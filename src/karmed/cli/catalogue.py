@@ -5,8 +5,8 @@ import inspect
 from typing import Any
 
 from karmed.cli.output import Csv, Json, emit
+from karmed.compiler.spec import spell
 from karmed.notation import POLICIES, PROBLEMS, SCHEDULES
-from karmed.spec import spell
 
 
 def catalogue(csv: Csv = None, as_json: Json = False) -> None:

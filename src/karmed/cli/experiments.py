@@ -97,7 +97,7 @@ def status(
     key = 'A decision is pending until its window closes. "So far" takes it as it stands.'
     emit(table, as_json, csv, columns, heading, key if table["pending"].any() else "")
     if plot:
-        from karmed.plots.logs import plot_estimates
+        from karmed.logs.estimation.plot import plot_estimates
 
         if (log := settled_log(decisions)) is None:
             raise InputError("no decision has settled yet, so there is nothing to plot")

@@ -108,7 +108,7 @@ def estimate(
     for text in table.attrs["notes"]:
         note(text)
     if plot:
-        from karmed.plots.logs import plot_estimates
+        from karmed.logs.estimation.plot import plot_estimates
 
         plot_estimates(log, plot, step_size=rate, half_life=half_life)
         note(f"Wrote {plot}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from karmed.checks import InputError, printable
-from karmed.files import PICTURES, checked_output
+from karmed.checks.files import PICTURES, checked_output
 
 if TYPE_CHECKING:
     import pandas as pd

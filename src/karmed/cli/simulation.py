@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from karmed.checks import InputError, unknown
+from karmed.checks.extras import needing
+from karmed.checks.files import PICTURES, checked_output
 from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, with_error
-from karmed.extras import needing
 from karmed.figures import FIGURES, draw
-from karmed.files import PICTURES, checked_output
 from karmed.notation import parse_policies, parse_problem
 
 if TYPE_CHECKING:

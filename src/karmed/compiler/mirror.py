@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from karmed.compiler.fingerprints import digest, fingerprint, freeze, is_ours, is_rule
 from karmed.compiler.primitives import Fixed, leaves
-from karmed.compiler.snapshot import digest, fingerprint, freeze, is_ours, is_rule
-from karmed.spec import Spec
+from karmed.compiler.spec import Spec
 
 
 class Mirror(tuple[Any, ...]):

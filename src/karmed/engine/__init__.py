@@ -7,12 +7,12 @@ that loops over lanes become vector instructions; an agent uses one.
 from typing import Any
 
 from karmed.compiler.primitives import Fixed
-from karmed.engine.highest import Highest
-from karmed.engine.indexed import Indexed
+from karmed.engine.arm_scan import ArmScan
+from karmed.engine.cached_leader import CachedLeader
+from karmed.engine.lane_scan import LaneScan
 from karmed.engine.learner import Learner
-from karmed.engine.proportional import Proportional
-from karmed.engine.solitary import Solitary
-from karmed.engine.tracked import Tracked
+from karmed.engine.softmax_draw import SoftmaxDraw
+from karmed.engine.tournament_tree import TournamentTree
 from karmed.policies.base import Policy
 
 MANY_ARMS = 128
@@ -28,11 +28,11 @@ def learner_for(policy: Policy[Any], capacity: int, lanes: int = 1) -> Learner:
     """The learner for a policy with up to `capacity` arms."""
     kind: type[Learner]
     if policy.softmax:
-        kind = Proportional
+        kind = SoftmaxDraw
     elif lanes == 1 and can_index(policy, capacity):
-        kind = Indexed
+        kind = TournamentTree
     elif policy.local and not policy.ages:
-        kind = Tracked
+        kind = CachedLeader
     else:
-        kind = Highest if lanes > 1 else Solitary
+        kind = LaneScan if lanes > 1 else ArmScan
     return kind(policy, capacity, Fixed(lanes))

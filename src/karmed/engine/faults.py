@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from karmed.checks import InputError
+from karmed.compiler.fingerprints import is_ours
 from karmed.compiler.primitives import Cells, read
-from karmed.compiler.snapshot import is_ours
 from karmed.engine.learner import Learner, Turn
-from karmed.schedules import Guarded
+from karmed.estimators.schedules import Guarded
 
 
 def fault(learner: Learner, memory: Cells, turn: Turn) -> InputError:

@@ -20,13 +20,13 @@ from karmed.compiler.primitives import (
     wrap,
     write,
 )
+from karmed.compiler.spec import Spec
 from karmed.policies.base import Now, Policy
 from karmed.random import CHOICE, PRIORITY, RUN, fork, mix, uniform
-from karmed.spec import Spec
 
 # A choice leaves ARM and PROBABILITY; learning takes those and REWARD. RUN_KEY tells a
 # lane's draws from those of other runs. The rest serve the choice.
-ARM, REWARD, PROBABILITY, RUN_KEY, LEADER, BEST, SECOND, TOSS, SPARE, ROWS = range(10)
+ARM, REWARD, PROBABILITY, RUN_KEY, LEADER, TOP, RUNNER_UP, TOSS, SPARE, ROWS = range(10)
 
 MOST_REDRAWS = 100
 
@@ -151,7 +151,7 @@ class Learner(Spec):
 
     def prioritise_some(self, memory: Cells, turn: Turn, arms: Any) -> bool:
         """Fill the first rows of priorities from these arms, for a choice among them alone."""
-        self.row(memory, SECOND)[0] = inf  # Such a choice overwrites a tracked leader.
+        self.row(memory, RUNNER_UP)[0] = inf  # Such a choice overwrites a tracked leader.
         sound = True
         for place in range(len(arms)):
             if not self.prioritise_arm(memory, turn, arms[place], place):
@@ -187,8 +187,8 @@ class Learner(Spec):
         return True
 
     def find_best(self, memory: Cells, n: int) -> None:
-        """Put the highest of n priorities in BEST, after padding them to whole groups."""
-        lanes, best = self.lanes, self.row(memory, BEST)
+        """Put the highest of n priorities in TOP, after padding them to whole groups."""
+        lanes, best = self.lanes, self.row(memory, TOP)
         padding = self.row(memory, self.priority_row + n)
         for cell in across((self.group - 1) * lanes):
             padding[cell] = nan

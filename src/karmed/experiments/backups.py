@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from karmed.checks import InputError
+from karmed.checks.files import PathLike, checked_output, drafting
 from karmed.experiments.reader import find, replaced_meanwhile
 from karmed.experiments.snapshots import Snapshot
 from karmed.experiments.stores import store_at
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store, Stored
-from karmed.files import PathLike, checked_output, drafting
 
 
 def back_up(store: Store, file: PathLike, timeout: float) -> list[str]:

@@ -11,9 +11,9 @@ from math import isnan
 
 import numpy as np
 
+from karmed.checks.labels import Places
 from karmed.experiments.replica import Replica
 from karmed.experiments.state import LogState, Rows
-from karmed.live.arms import Places
 
 # New decisions are added as they come. A replay of all that is pending, which takes in rewards and
 # the passing of time, waits until enough of those have earned it.

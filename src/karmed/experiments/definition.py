@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from karmed.agents.saved import label_from_json
 from karmed.checks import InputError, Interval, number, shown
-from karmed.credentials import has_password
-from karmed.durations import seconds_in
+from karmed.checks.credentials import has_password
+from karmed.checks.durations import seconds_in
+from karmed.checks.labels import Arms, Label
 from karmed.experiments.events import Changed
-from karmed.live.arms import Arms, Label
-from karmed.live.saved import label_from_json
 from karmed.notation import parse_policies, spelling
 from karmed.policies.base import Policy, checked_policy
 

@@ -10,6 +10,8 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from karmed.checks import InputError, number, shown, whole
+from karmed.checks.files import PathLike
+from karmed.checks.labels import Arms, Label, checked_label, listed
 from karmed.experiments import DEFAULT_STORE, backups, ids
 from karmed.experiments.definition import SECONDS, Definition, checked_name, storable
 from karmed.experiments.errors import ReadOnlyStoreError
@@ -21,8 +23,7 @@ from karmed.experiments.stores import store_at
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store
 from karmed.experiments.sync import LogSync, Proposal
-from karmed.files import PathLike
-from karmed.live.arms import Arms, Label, checked_label, listed
+from karmed.logs import LogKeeper
 from karmed.policies.base import Policy
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Decision(NamedTuple):
     """The chance that this arm had."""
 
 
-class Experiment:
+class Experiment(LogKeeper):
     """A durable bandit. Any number of threads, processes and hosts may use one at once.
 
     Make one with `create` or `open`. A call that returns is on disk; one that raises has changed

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from karmed.agents.saved import label_from_json
 from karmed.compiler.primitives import Cells
 from karmed.experiments.definition import Definition
 from karmed.experiments.ids import make_id
 from karmed.experiments.stores.store import DECISION_COLUMNS
-from karmed.live.saved import label_from_json
+from karmed.logs import STATUSES
 from karmed.logs.log import label_column
 
 NUMBERS = [(name, pa.float64()) for name in ("time", "skew", "probability", "reward")]
@@ -39,7 +40,7 @@ def history(pages: Iterable[list[Any]], definition: Definition, now: float) -> p
         "arm": label_column(labels).take(arms.indices.to_numpy()).reset_index(drop=True),
         "probability": chances,
         "reward": rewards,
-        "status": pd.Index(["settled", "pending", "uncounted"]).take(status),
+        "status": pd.Index(STATUSES).take(status),
     }
     return pd.DataFrame(columns)
 

@@ -4,18 +4,19 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from karmed.checks import shown, unknown
+from karmed.checks.labels import Label
 from karmed.experiments.definition import Definition, checked_name
 from karmed.experiments.errors import StoreError
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store, Stored
-from karmed.live.arms import Label
+from karmed.logs import LogKeeper
 from karmed.policies.base import Policy
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Reading:
+class Reading(LogKeeper):
     """An experiment as it stood when `Experiment.read` was called.
 
     It compiles nothing, writes nothing and holds up no worker, so it works on a read-only store.

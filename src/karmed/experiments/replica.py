@@ -4,11 +4,11 @@ import functools
 
 import numpy as np
 
+from karmed.agents.agent import Agent
+from karmed.checks.labels import Arms, Places
 from karmed.compiler.primitives import Cells
-from karmed.live.agent import Agent
-from karmed.live.arms import Arms, Places
-from karmed.live.state import State
-from karmed.live.stepper import CHOICES, KEY
+from karmed.engine.agent_kernels import CHOICES, KEY
+from karmed.engine.state import State
 
 LEAST_CHANCE = 1e-12
 

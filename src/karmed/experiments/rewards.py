@@ -5,6 +5,7 @@ from math import inf
 from typing import Any
 
 from karmed.checks import shown
+from karmed.checks.labels import checked_reward
 from karmed.experiments.errors import (
     ConflictingRewardError,
     UnknownDecisionError,
@@ -14,7 +15,6 @@ from karmed.experiments.events import Rewarded
 from karmed.experiments.ids import split_id
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.sync import LogSync, Proposal
-from karmed.live.arms import checked_reward
 
 
 def propose_rewards(

@@ -7,11 +7,11 @@ import json
 import zlib
 from typing import Any, NamedTuple
 
+from karmed.agents import saved
+from karmed.checks.labels import Label
+from karmed.engine.state import State
 from karmed.experiments.delays import Delays
 from karmed.experiments.events import Position
-from karmed.live import saved
-from karmed.live.arms import Label
-from karmed.live.state import State
 from karmed.policies.base import Policy
 
 

@@ -14,17 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from karmed.agents.saved import label_from_json
 from karmed.checks import number
+from karmed.checks.labels import Arms, Label, Places
 from karmed.compiler.primitives import Cells
+from karmed.engine.state import adopted
 from karmed.experiments.definition import Definition
 from karmed.experiments.delays import Delays
 from karmed.experiments.events import Changed, Claim, Decided, Event, Position, Rewarded
 from karmed.experiments.ids import TOKEN_BYTES
 from karmed.experiments.replica import Replica
 from karmed.experiments.snapshots import Snapshot
-from karmed.live.arms import Arms, Label, Places
-from karmed.live.saved import label_from_json
-from karmed.live.state import adopted
 from karmed.policies.base import Policy
 
 FEW = 16

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from karmed.checks.labels import Label
 from karmed.experiments.reader import Reading
-from karmed.live.arms import Label
+from karmed.logs import PENDING, SETTLED
 from karmed.logs.estimation import Estimator, Figures
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
 from karmed.policies import UCB, Auto
-from karmed.policies.stepped import Stepped
+from karmed.policies.step_sizes import ActionValuePolicy
 
 PLAIN_ROWS = 10_000
 """Up to so many decisions, plain Python is done sooner than the estimator could be compiled."""
@@ -20,12 +21,12 @@ UNTRIED = Figures._make((0, np.nan, np.nan, np.nan))
 
 
 def settled_log(decisions: pd.DataFrame) -> Log | None:
-    return read_log(decisions) if (decisions["status"] == "settled").any() else None
+    return read_log(decisions) if (decisions["status"] == SETTLED).any() else None
 
 
 def step_size_of(experiment: Reading) -> Any:
     policy = experiment.policy
-    if isinstance(policy, Stepped | UCB):
+    if isinstance(policy, ActionValuePolicy | UCB):
         return policy.step_size
     return "auto" if isinstance(policy, Auto) else None
 
@@ -37,13 +38,13 @@ def status_of(experiment: Reading, decisions: pd.DataFrame) -> pd.DataFrame:
     """
     active, step_size = experiment.arms, step_size_of(experiment)
     compiles = len(decisions) > PLAIN_ROWS
-    known = _estimates(decisions[decisions["status"] == "settled"], step_size, compiles)
+    known = _estimates(decisions[decisions["status"] == SETTLED], step_size, compiles)
     so_far = known
-    if (decisions["status"] == "pending").any():
+    if (decisions["status"] == PENDING).any():
         default = np.nan if experiment.default_reward is None else experiment.default_reward
         so_far = _estimates(decisions.fillna({"reward": default}), step_size, compiles)
     shown = Counter(decisions["arm"].tolist())
-    pending = Counter(decisions["arm"][decisions["status"] == "pending"].tolist())
+    pending = Counter(decisions["arm"][decisions["status"] == PENDING].tolist())
     arms = list(dict.fromkeys([*active, *shown]))
     figures = [known.get(arm, UNTRIED) for arm in arms]
     table = pd.DataFrame(figures, columns=["count", "value", "low", "high"])

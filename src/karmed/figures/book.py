@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from karmed.plots.canvas import COLOURS, legend, panels, title
-from karmed.plots.results import draw_sweeps
+from karmed.plots.results import Sweep, draw_sweeps
 from karmed.policies import UCB, EpsilonGreedy, Gradient, Greedy
 from karmed.policies.base import Policy
 from karmed.problems import Gaussian
@@ -123,13 +123,13 @@ def _study(
     skipped: int,
 ) -> Figure:
     """The average reward after the first `skipped` steps, against each family's parameter."""
-    sweeps = {
-        name: {f"{name} {power}": 2.0**power for power in powers}
+    sweeps = [
+        Sweep(name, "", {f"{name} {power}": 2.0**power for power in powers})
         for name, (_, powers) in families.items()
-    }
+    ]
     policies = {
         label: families[name][0](setting)
-        for name, settings in sweeps.items()
+        for name, _, settings in sweeps
         for label, setting in settings.items()
     }
     result = simulate(policies, problem, steps, runs, seed)

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from karmed.estimates import reward_weights, toward
+from karmed.estimators.schedules import Harmonic, Polynomial, Rate, Unbiased, as_schedule
+from karmed.estimators.update import reward_weights, toward
 from karmed.plots.canvas import legend, panels, style, title
-from karmed.schedules import Harmonic, Polynomial, Rate, Unbiased, as_schedule
 
 STEP_SIZES: dict[str, Rate | None] = {
     "sample average": None,

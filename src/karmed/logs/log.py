@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from karmed.checks import shown
-from karmed.live.arms import Label
+from karmed.checks.labels import Label
 
 Chunk = dict[str, NDArray[Any]]
 """Consecutive rows: `arm` (places, as int32) and `reward`, and any of `propensity`, `time` and

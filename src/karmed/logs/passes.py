@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from karmed.compiler.mirror import mirror
-from karmed.spec import Spec
+from karmed.compiler.spec import Spec
 
 
 class Pass:
@@ -17,7 +17,7 @@ class Pass:
         self._kernel: Callable[[tuple[Any, ...]], Any] | None = None
 
     def __call__(self, *arrays: Any) -> Any:
-        from karmed.compiler import cpu
+        from karmed.compiler.backend import cpu
 
         # Columns from Arrow are read-only, which is another type to Numba.
         arguments = tuple(np.require(array, requirements=["C", "W"]) for array in arrays)

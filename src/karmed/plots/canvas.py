@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from karmed.checks import InputError, printable
-from karmed.files import PICTURES, PathLike, checked_output
+from karmed.checks.files import PICTURES, PathLike, checked_output
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -6,16 +6,16 @@ from typing import ClassVar, NamedTuple
 
 from karmed.checks import UNIT, number
 from karmed.compiler.primitives import larger, smaller, where, wrap
+from karmed.compiler.spec import Spec
+from karmed.estimators.drift import TINY, UNTRIED, ArmBelief, DriftFilter, SharedBelief
 from karmed.policies.base import Now, Policy
 from karmed.random import uniform
-from karmed.spec import Spec
-from karmed.tracking import TINY, UNTRIED, Track, Tracker, World
 
 FLOOR = 0.03
 STRETCH = 0.75
 
 
-class Optimism(Spec):
+class AutoConstants(Spec):
     """The constants of the choice, which `benchmarks/tune_auto.py` searches for."""
 
     boldness: float = 0.7
@@ -45,10 +45,10 @@ class Optimism(Spec):
     """By step t, 10 and this times √t arms may have been tried."""
 
 
-class Outlook(NamedTuple):
-    """The tracker's shared state, and what follows from it for every arm's priority."""
+class AutoShared(NamedTuple):
+    """The drift filter's shared state, and what follows from it for every arm's priority."""
 
-    world: World
+    world: SharedBelief
     mean: float  # Of the arms' values.
     trust: float  # In that mean, as a prior.
     highest: float
@@ -58,7 +58,7 @@ class Outlook(NamedTuple):
     width: float  # The standard deviation of a reward from an unknown arm.
 
 
-class Auto(Policy[Track]):
+class Auto(Policy[ArmBelief]):
     """Finds its own step size, noise and amount of exploring, for still or moving arms.
 
     It is told nothing of the horizon, or of the kind or scale of the rewards. An arm's priority
@@ -73,23 +73,23 @@ class Auto(Policy[Track]):
     epsilon: float = field(default=0.0, kw_only=True)
 
     random = True
-    tracker: ClassVar[Tracker] = Tracker()
-    optimism: ClassVar[Optimism] = Optimism()
+    drift_filter: ClassVar[DriftFilter] = DriftFilter()
+    optimism: ClassVar[AutoConstants] = AutoConstants()
 
     def __post_init__(self) -> None:
         self._check("epsilon", number, UNIT)
 
     @property
-    def untried(self) -> Track:
+    def untried(self) -> ArmBelief:
         return UNTRIED
 
     @property
-    def shared(self) -> Outlook:
-        return Outlook(self.tracker.start, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0)
+    def shared(self) -> AutoShared:
+        return AutoShared(self.drift_filter.start, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0)
 
-    def observe(self, arm: Track, now: Now, reward: float) -> Outlook:
+    def observe(self, arm: ArmBelief, now: Now, reward: float) -> AutoShared:
         tune, t = self.optimism, now.t
-        world = self.tracker.observe(arm, now.shared.world, t, reward)
+        world = self.drift_filter.observe(arm, now.shared.world, t, reward)
         mean, trust = world.total / world.tried, larger(world.tried - 3.0, 0.0) / world.tried
         width = sqrt(where(world.pooled > 0, world.pooled + world.spread, 1.0))
 
@@ -103,30 +103,33 @@ class Auto(Policy[Track]):
         # Untried arms are let in at a pace that leaves time to profit from the best.
         is_due = world.tried < 10.0 + tune.pace * sqrt(t)
         opening = where(is_due, world.level + 1.5 * width, mean - 9.0 * width)
-        return Outlook(world, mean, trust, highest, ceiling, horizon, opening, width)
+        return AutoShared(world, mean, trust, highest, ceiling, horizon, opening, width)
 
-    def learn(self, arm: Track, now: Now, reward: float, probability: float) -> Track:
+    def learn(self, arm: ArmBelief, now: Now, reward: float, probability: float) -> ArmBelief:
         return now.shared.world.latest  # type: ignore[no-any-return]
 
     def exploration(self, now: Now) -> float:
         return smaller(self.epsilon + FLOOR / sqrt(now.t), 1.0)
 
-    def priority(self, arm: Track, now: Now, draw: int) -> float:
+    def priority(self, arm: ArmBelief, now: Now, draw: int) -> float:
         """The jitter is a triangular number, with its tails stretched to four times its scale."""
         centre, scale = self.outlook(arm, now)
         triangular = uniform(draw) - uniform(wrap(draw << 32))
         return centre + scale * triangular / (1.0 - STRETCH * abs(triangular))
 
-    def below(self, arm: Track, now: Now, x: float) -> float:
+    def below(self, arm: ArmBelief, now: Now, x: float) -> float:
         centre, scale = self.outlook(arm, now)
         distance = abs(x - centre)
         tail = 0.5 * max(1.0 - distance / (scale + STRETCH * distance), 0.0) ** 2
         return tail if x < centre else 1.0 - tail
 
-    def outlook(self, arm: Track, now: Now) -> tuple[float, float]:
+    def outlook(self, arm: ArmBelief, now: Now) -> tuple[float, float]:
         """The centre and scale of an arm's priority, measured from the first reward."""
         view, world, tune = now.shared, now.shared.world, self.optimism
-        noise, staleness = self.tracker.noise(arm, world), self.tracker.staleness(arm, world, now.t)
+        noise, staleness = (
+            self.drift_filter.noise(arm, world),
+            self.drift_filter.staleness(arm, world, now.t),
+        )
 
         # Shrink toward the mean of the arms, as James and Stein do, if there are enough of them.
         prior = tune.variety * world.spread + noise * arm.variance
@@ -144,10 +147,10 @@ class Auto(Policy[Track]):
         centre = where(arm.count == 0, view.opening, value + squeeze * bonus)
         return centre, where(arm.count == 0, 1.5 * view.width, squeeze * tune.jitter * error)
 
-    def explain(self, arm: Track, now: Now) -> dict[str, float]:
+    def explain(self, arm: ArmBelief, now: Now) -> dict[str, float]:
         world = now.shared.world
-        variance = arm.variance + self.tracker.staleness(arm, world, now.t)
-        noise = self.tracker.noise(arm, world) if world.pooled > 0 else float("nan")
+        variance = arm.variance + self.drift_filter.staleness(arm, world, now.t)
+        noise = self.drift_filter.noise(arm, world) if world.pooled > 0 else float("nan")
         margin = 1.96 * sqrt(noise * variance) if arm.count and world.pooled > 0 else float("inf")
         return {
             "low": arm.value - margin,

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from karmed.checks import FINITE, InputError, Interval, shown
 from karmed.compiler.primitives import Cells
-from karmed.estimates import Estimate, averaged
-from karmed.spec import Spec
+from karmed.compiler.spec import Spec
+from karmed.estimators.update import Estimate, averaged
 
 Arm = TypeVar("Arm")
 Columns: TypeAlias = Mapping[str, Cells]

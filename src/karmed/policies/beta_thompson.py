@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from math import log
 
 from karmed.checks import UNIT, InputError, Interval, number, shown
-from karmed.distributions import beta_below, beta_log_odds, beta_odds
-from karmed.estimates import Estimate
+from karmed.estimators.update import Estimate
 from karmed.policies.base import Now
 from karmed.policies.discounted import Discounted
+from karmed.random.distributions import beta_below, beta_log_odds, beta_odds
 
 PRIOR = Interval(1e-6, 1e12, "a number from 1e-6 to 1e12")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from karmed.checks import FRACTION, UNIT, number
-from karmed.estimates import averaged
+from karmed.estimators.update import averaged
 from karmed.policies.base import Columns, Now, Policy
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from karmed.checks import whole
 from karmed.compiler.primitives import where
-from karmed.estimates import averaged
+from karmed.estimators.update import averaged
 from karmed.policies.base import Now, Policy
 
 BEYOND_ANY_VALUE = 1e200

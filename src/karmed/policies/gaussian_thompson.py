@@ -4,9 +4,9 @@ from math import sqrt
 from typing import NamedTuple
 
 from karmed.checks import Interval, number
-from karmed.distributions import normal_below, smooth_normal
 from karmed.policies.base import Now
 from karmed.policies.discounted import Discounted
+from karmed.random.distributions import normal_below, smooth_normal
 
 SCALE = Interval(1e-50, 1e50, "a positive number (1e-50 to 1e50)")
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from karmed.checks import POSITIVE, InputError, number, shown
-from karmed.estimates import averaged, toward
+from karmed.estimators.update import averaged, toward
 from karmed.policies.base import Now, Policy
 
 

@@ -3,13 +3,13 @@
 from dataclasses import field
 
 from karmed.checks import UNIT
-from karmed.estimates import Estimate
+from karmed.estimators.schedules import Rate, Schedule, as_schedule, checked_rate
+from karmed.estimators.update import Estimate
 from karmed.policies.base import Now
-from karmed.policies.stepped import Stepped
-from karmed.schedules import Rate, Schedule, as_schedule, checked_rate
+from karmed.policies.step_sizes import ActionValuePolicy
 
 
-class EpsilonGreedy(Stepped):
+class EpsilonGreedy(ActionValuePolicy):
     """With probability `epsilon` any of the k arms, uniformly; otherwise one with the highest Q.
 
     `epsilon` is a number in [0, 1] or a schedule over t. Q starts at `initial` and moves by

@@ -8,12 +8,12 @@ from math import inf
 from typing import Any
 
 from karmed.checks import InputError, number, shown
+from karmed.compiler.fingerprints import is_rule
 from karmed.compiler.primitives import larger, smaller, where
-from karmed.compiler.snapshot import is_rule
-from karmed.estimates import Estimate
+from karmed.compiler.spec import Spec
+from karmed.estimators.update import Estimate
 from karmed.policies.base import Now
-from karmed.policies.stepped import Stepped
-from karmed.spec import Spec
+from karmed.policies.step_sizes import ActionValuePolicy
 
 LARGEST_FLOAT = sys.float_info.max
 
@@ -32,7 +32,7 @@ class ScoreWithParameter(Score):
         return self.function(value, count, step, self.parameter)
 
 
-class IndexPolicy(Stepped):
+class IndexPolicy(ActionValuePolicy):
     """The arm with the highest `score(value, count, step)`, a plain function of your own.
 
     Untried arms go first, so count ≥ 1; step is t. All three are floats. The function is

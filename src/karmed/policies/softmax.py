@@ -2,13 +2,13 @@
 
 from karmed.checks import POSITIVE
 from karmed.compiler.primitives import larger
-from karmed.estimates import Estimate
+from karmed.estimators.schedules import Rate, Schedule, as_schedule, checked_rate
+from karmed.estimators.update import Estimate
 from karmed.policies.base import Now
-from karmed.policies.stepped import Stepped
-from karmed.schedules import Rate, Schedule, as_schedule, checked_rate
+from karmed.policies.step_sizes import ActionValuePolicy
 
 
-class Softmax(Stepped):
+class Softmax(ActionValuePolicy):
     """Each arm with probability in proportion to exp(Q / temperature).
 
     `temperature` is a positive number, in the units of the reward, or a schedule over t.

@@ -5,10 +5,10 @@ from math import inf, sqrt
 from typing import Any, NamedTuple
 
 from karmed.checks import NOT_NEGATIVE, number
-from karmed.estimates import toward
+from karmed.estimators.schedules import Rate, Schedule, as_schedule, checked_step_size
+from karmed.estimators.update import toward
 from karmed.policies.base import Now, Policy
 from karmed.policies.discounted import Discounted
-from karmed.schedules import Rate, Schedule, as_schedule, checked_step_size
 
 
 class Bound(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from karmed.checks import UNIT
 from karmed.compiler.primitives import smaller
-from karmed.estimates import averaged, toward
+from karmed.estimators.update import averaged, toward
 from karmed.policies.base import Now, Policy
 
 

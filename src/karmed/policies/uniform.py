@@ -1,6 +1,6 @@
 """The even split."""
 
-from karmed.estimates import Estimate
+from karmed.estimators.update import Estimate
 from karmed.policies.base import Now, Policy
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from karmed.checks import FINITE, InputError, Interval, number, shown, whole
-from karmed.spec import Spec
-
-MOST_ARMS = 10**7
+from karmed.checks import FINITE, MOST_ARMS, InputError, Interval, number, shown, whole
+from karmed.compiler.spec import Spec
 
 
 class Problem(Spec):

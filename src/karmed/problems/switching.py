@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from karmed.checks import InputError, shown, whole
+from karmed.compiler.spec import Spec
 from karmed.problems.base import Problem
-from karmed.spec import Spec
 
 
 class Switching(Spec):

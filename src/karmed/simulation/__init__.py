@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from karmed.checks import whole
-from karmed.compiler import cpu
-from karmed.files import PathLike
+from karmed.checks.files import PathLike
+from karmed.compiler.backend import cpu
 from karmed.policies.base import Policy
 from karmed.problems.base import Problem
 from karmed.problems.gaussian import Gaussian

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from karmed.checks import InputError
+from karmed.checks.files import PathLike, checked_output, replacing
+from karmed.compiler.fingerprints import digest, fingerprint, is_ours
 from karmed.compiler.mirror import mirror, shape
 from karmed.compiler.primitives import pack
-from karmed.compiler.snapshot import digest, fingerprint, is_ours
-from karmed.files import PathLike, checked_output, replacing
 from karmed.notation import spelling
 from karmed.problems.empirical import Empirical
 from karmed.simulation.study import Study

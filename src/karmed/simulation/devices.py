@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from karmed.simulation.player import Player
-from karmed.simulation.runner import Runner
+from karmed.simulation.cpu_executor import CpuExecutor
+from karmed.simulation.loop import SimulationLoop
 
 if TYPE_CHECKING:
-    from karmed.simulation.gpu import GpuPlayer
+    from karmed.simulation.gpu import GpuExecutor
 
 
-def player_for(runner: Runner, device: str) -> "Player | GpuPlayer":
+def executor_for(loop: SimulationLoop, device: str) -> "CpuExecutor | GpuExecutor":
     if device == "cpu":
-        return Player(runner)
-    from karmed.compiler.gpu import require_device
-    from karmed.simulation.gpu import GpuPlayer
+        return CpuExecutor(loop)
+    from karmed.compiler.backend.gpu import require_device
+    from karmed.simulation.gpu import GpuExecutor
 
     require_device()
-    return GpuPlayer(runner)
+    return GpuExecutor(loop)

@@ -10,8 +10,8 @@ from typing import Any
 from karmed.checks import InputError, shown
 from karmed.simulation import remote
 from karmed.simulation.checkpoint import Checkpoint
-from karmed.simulation.devices import player_for
-from karmed.simulation.runner import Runner
+from karmed.simulation.devices import executor_for
+from karmed.simulation.loop import SimulationLoop
 from karmed.simulation.study import Study
 from karmed.simulation.sums import Sums
 
@@ -29,8 +29,8 @@ class Threads:
         self._lock, self._stopped = threading.Lock(), False
         self._pool = ThreadPoolExecutor(threads)
 
-    def submit(self, runner: Runner, batches: range) -> Tasks:
-        player = player_for(runner, self.study.device)
+    def submit(self, loop: SimulationLoop, batches: range) -> Tasks:
+        player = executor_for(loop, self.study.device)
 
         def play(first: int) -> list[Sums]:
             return [player.play(first, min(first + batches.step, self.study.runs), self._report)]
@@ -55,7 +55,7 @@ class Workers:
 
     def __init__(self, study: Study, executor: Any) -> None:
         self.study = study
-        self._share: Callable[[Runner], Any] = _same
+        self._share: Callable[[SimulationLoop], Any] = _same
         if hasattr(executor, "get_executor"):  # A Dask client.
             client, workers = executor, sum(executor.nthreads().values())
             executor = client.get_executor(pure=False)
@@ -69,8 +69,8 @@ class Workers:
             raise InputError(f"executor is {shown(executor)}; give a Dask Client or an Executor")
         self._executor, self.window = executor, max(4 * workers, 16)
 
-    def submit(self, runner: Runner, batches: range) -> Tasks:
-        study, shared = self.study, self._share(runner)
+    def submit(self, loop: SimulationLoop, batches: range) -> Tasks:
+        study, shared = self.study, self._share(loop)
         spare = len(batches) * len(study.policies) // (4 * self.window)
         size = max(min(TASK // (batches.step * study.effort), spare), 1)
         for start in range(0, len(batches), size):
@@ -81,8 +81,8 @@ class Workers:
         """The executor is the caller's, and stays open."""
 
 
-def _same(runner: Runner) -> Runner:
-    return runner
+def _same(loop: SimulationLoop) -> SimulationLoop:
+    return loop
 
 
 def play_study(
@@ -93,8 +93,8 @@ def play_study(
     show: Callable[[float], None],
 ) -> list[Sums]:
     """Each policy's sums. `show` is called with the fraction done."""
-    runners = [study.runner(policy) for policy in study.policies.values()]
-    study.check_memory(runners, threads if executor is None and study.device == "cpu" else 0)
+    loops = [study.loop(policy) for policy in study.policies.values()]
+    study.check_memory(loops, threads if executor is None and study.device == "cpu" else 0)
     sums = list(checkpoint.sums) if checkpoint else []
     before = summed = sum(one.runs for one in sums) * study.steps
     waiting: deque[tuple[int, Future[list[Sums]]]] = deque()
@@ -104,7 +104,7 @@ def play_study(
         nonlocal summed
         n, future = waiting[0]
         while True:
-            show(max(summed, before + pool.done) / (len(runners) * study.runs * study.steps))
+            show(max(summed, before + pool.done) / (len(loops) * study.runs * study.steps))
             if wait([future], timeout=0.1).done:
                 break
         for batch in future.result():
@@ -119,10 +119,10 @@ def play_study(
             stack.callback(checkpoint.keep, sums, at_once=True)
         stack.callback(pool.close)
         stack.callback(lambda: [future.cancel() for _, future in waiting])
-        starts = [one.runs for one in sums] + [0] * len(runners)
-        for n, runner in enumerate(runners):
-            if batches := range(starts[n], study.runs, study.batch(runner)):
-                for future in pool.submit(runner, batches):
+        starts = [one.runs for one in sums] + [0] * len(loops)
+        for n, loop in enumerate(loops):
+            if batches := range(starts[n], study.runs, study.batch(loop)):
+                for future in pool.submit(loop, batches):
                     waiting.append((n, future))
                     if len(waiting) > pool.window:
                         collect()

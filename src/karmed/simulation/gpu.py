@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from karmed.compiler import gpu
+from karmed.compiler.backend import gpu
 from karmed.compiler.mirror import mirror
 from karmed.compiler.primitives import Cells, Fixed, cells, where
-from karmed.engine.highest import Highest
+from karmed.compiler.spec import Spec
+from karmed.engine.arm_scan import ArmScan
+from karmed.engine.lane_scan import LaneScan
 from karmed.engine.learner import ARM, ROWS, RUN_KEY, Learner
-from karmed.engine.proportional import Proportional
-from karmed.engine.solitary import Solitary
-from karmed.simulation.player import Player, checked_sums
-from karmed.simulation.runner import VALUES, Runner
+from karmed.engine.softmax_draw import SoftmaxDraw
+from karmed.simulation.cpu_executor import CpuExecutor, checked_sums
+from karmed.simulation.loop import VALUES, SimulationLoop
 from karmed.simulation.sums import Sums
-from karmed.spec import Spec
 
 cuda = gpu.api()
 
@@ -51,15 +51,15 @@ class Unrolled(Learner):
                 state[field] = where(arm == memory[ARM], pulled[field], state[field])
 
 
-class UnrolledHighest(Unrolled, Highest):
+class UnrolledScan(Unrolled, LaneScan):
     pass
 
 
-class UnrolledProportional(Unrolled, Proportional):
+class UnrolledSoftmax(Unrolled, SoftmaxDraw):
     pass
 
 
-class UnrolledRunner(Runner):
+class UnrolledLoop(SimulationLoop):
     def true_value(self, world: Cells, arm: int, lane: int) -> float:
         value = 0.0
         for other in range(self.learner.capacity):
@@ -72,9 +72,9 @@ class UnrolledRunner(Runner):
 
 
 class Launch(Spec):
-    """A runner's steps for many runs. Between launches, state waits in `saved`."""
+    """A loop's steps for many runs. Between launches, state waits in `saved`."""
 
-    runner: Runner
+    loop: SimulationLoop
     private: Fixed
     """The floats of a run's state, if they are private to its thread, and otherwise 1."""
 
@@ -86,8 +86,8 @@ class Launch(Spec):
         runs: tuple[int, int],
         steps: tuple[int, int],
     ) -> None:
-        """`partial` gets each block's sums, as `Runner.advance` makes them."""
-        runner, thread, count = self.runner, cuda.grid(1), cuda.gridsize(1)
+        """`partial` gets each block's sums, as `SimulationLoop.advance` makes them."""
+        loop, thread, count = self.loop, cuda.grid(1), cuda.gridsize(1)
         own = cuda.local.array(self.private, np.float64)
         tile = cuda.shared.array((TILE_ROWS, PADDED), np.float64)
         if self.private > 1:
@@ -95,28 +95,28 @@ class Launch(Spec):
             for cell in range(self.private):
                 memory[cell] = saved[cell * count + thread] if self.lasts(cell) else 0.0
         else:
-            memory = cells(saved, thread * (runner.learner.size + runner.size))
-        world = cells(memory, runner.learner.size)
+            memory = cells(saved, thread * (loop.learner.size + loop.size))
+        world = cells(memory, loop.learner.size)
         live = min(THREADS, runs[1] - runs[0] - cuda.blockIdx.x * THREADS)
-        problem, left = runner.segment(steps[0]), -steps[0] % runner.every
-        points, end, sound = 0, (steps[0] // runner.bin + 1) * runner.bin, True
+        problem, left = loop.segment(steps[0]), -steps[0] % loop.every
+        points, end, sound = 0, (steps[0] // loop.bin + 1) * loop.bin, True
         if steps[0] == 0:
-            runner.reset(memory, world, runs[0] + thread)
+            loop.reset(memory, world, runs[0] + thread)
         for step in range(steps[0], steps[1]):
             if left == 0:
-                problem, left = runner.segment(step), runner.every
-                runner.start(memory, world, problem, step)
-            sound = sound and runner.play(memory, world, problem, runner.turn(step))
+                problem, left = loop.segment(step), loop.every
+                loop.start(memory, world, problem, step)
+            sound = sound and loop.play(memory, world, problem, loop.turn(step))
             left -= 1
-            if step + 1 == min(end, runner.steps):
+            if step + 1 == min(end, loop.steps):
                 for measure in range(3):
                     tile[3 * (points % TILE) + measure, cuda.threadIdx.x] = world[measure]
-                runner.next_bin(world)
-                points, end = points + 1, end + runner.bin
+                loop.next_bin(world)
+                points, end = points + 1, end + loop.bin
                 if points % TILE == 0:
                     self.sum_tile(tile, partial, points - TILE, TILE, live)
         self.sum_tile(tile, partial, points - points % TILE, points % TILE, live)
-        runner.total(world, cells(totals, 3 * thread), 0)
+        loop.total(world, cells(totals, 3 * thread), 0)
         if not sound:
             totals[3 * thread] = np.nan
         if self.private > 1:
@@ -126,7 +126,7 @@ class Launch(Spec):
 
     def lasts(self, cell: int) -> bool:
         """Whether a cell outlives a step. Saving the others would tie up registers."""
-        learner = self.runner.learner
+        learner = self.loop.learner
         is_arm = learner.pulled_row + learner.fields <= cell < learner.priority_row
         is_shared = cell == RUN_KEY or ROWS <= cell < learner.pulled_row
         return is_arm or is_shared or cell >= learner.size
@@ -157,43 +157,43 @@ class Launch(Spec):
             curves[at], curves[at + 1], curves[at + 2] = centre, total, squares
 
 
-def launch_of(runner: Runner) -> Launch:
+def launch_of(loop: SimulationLoop) -> Launch:
     """With few arms, their number is built into the kernel and state can live in registers."""
-    learner = runner.learner
-    kind = UnrolledProportional if learner.policy.softmax else UnrolledHighest
+    learner = loop.learner
+    kind = UnrolledSoftmax if learner.policy.softmax else UnrolledScan
     small = kind(learner.policy, Fixed(learner.capacity), Fixed(1))
-    if runner.delay or small.size + runner.size > MOST_REGISTERS:
-        if isinstance(learner, Solitary):  # Its branches and vectors suit a CPU.
-            runner = replace(runner, learner=Highest(**vars(learner)))
-        return Launch(runner, Fixed(1))
-    unrolled = UnrolledRunner(**vars(replace(runner, learner=small, delay=Fixed(0))))
+    if loop.delay or small.size + loop.size > MOST_REGISTERS:
+        if isinstance(learner, ArmScan):  # Its branches and vectors suit a CPU.
+            loop = replace(loop, learner=LaneScan(**vars(learner)))
+        return Launch(loop, Fixed(1))
+    unrolled = UnrolledLoop(**vars(replace(loop, learner=small, delay=Fixed(0))))
     return Launch(unrolled, Fixed(small.size + unrolled.size))
 
 
-class GpuPlayer:
-    """Does what `Player` does, for a runner of one lane."""
+class GpuExecutor:
+    """Does what `CpuExecutor` does, for a loop of one lane."""
 
-    def __init__(self, runner: Runner) -> None:
-        self.runner, self.launch = runner, launch_of(runner)
+    def __init__(self, loop: SimulationLoop) -> None:
+        self.loop, self.launch = loop, launch_of(loop)
         kernel = functools.partial(gpu.kernel, mirror(self.launch), threads=THREADS)
         self.advance, self.merge = kernel("advance"), kernel("merge")
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
-        runner, runs = self.launch.runner, last - first
-        blocks, points = -(-runs // THREADS), -(-runner.steps // runner.bin)
-        effort = max(runs, 2**17) * (runner.learner.capacity + 4)
-        chunk = max(min(LAUNCH // effort, MOST_POINTS * runner.bin), 1)
-        saved = cuda.device_array(blocks * THREADS * (runner.learner.size + runner.size))
-        partial = cuda.device_array((blocks, 3 * min(points, chunk // runner.bin + 2), 3))
+        loop, runs = self.launch.loop, last - first
+        blocks, points = -(-runs // THREADS), -(-loop.steps // loop.bin)
+        effort = max(runs, 2**17) * (loop.learner.capacity + 4)
+        chunk = max(min(LAUNCH // effort, MOST_POINTS * loop.bin), 1)
+        saved = cuda.device_array(blocks * THREADS * (loop.learner.size + loop.size))
+        partial = cuda.device_array((blocks, 3 * min(points, chunk // loop.bin + 2), 3))
         curves, totals = cuda.device_array(9 * points), cuda.device_array(3 * blocks * THREADS)
-        for start in range(0, runner.steps, chunk):
-            stop = min(start + chunk, runner.steps)
+        for start in range(0, loop.steps, chunk):
+            stop = min(start + chunk, loop.steps)
             self.advance(blocks, (saved, partial, totals, (first, last), (start, stop)))
-            done = (points if stop == runner.steps else stop // runner.bin) - start // runner.bin
-            self.merge(3 * done // THREADS + 1, (partial, curves, runs, start // runner.bin, done))
+            done = (points if stop == loop.steps else stop // loop.bin) - start // loop.bin
+            self.merge(3 * done // THREADS + 1, (partial, curves, runs, start // loop.bin, done))
             finals: Any = totals.copy_to_host()[: 3 * runs]
             for run in np.flatnonzero(np.isnan(finals))[:1] // 3:  # The CPU can say why.
-                Player(self.runner).play(first + int(run), first + int(run) + 1, lambda _: None)
+                CpuExecutor(self.loop).play(first + int(run), first + int(run) + 1, lambda _: None)
                 checked_sums(finals, finals)
             report((stop - start) * runs)
         return checked_sums(curves.copy_to_host(), finals)

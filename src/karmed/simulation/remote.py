@@ -5,9 +5,9 @@ from pathlib import Path
 
 import karmed
 from karmed.checks import InputError
-from karmed.compiler.snapshot import digest
-from karmed.simulation.devices import player_for
-from karmed.simulation.runner import Runner
+from karmed.compiler.fingerprints import digest
+from karmed.simulation.devices import executor_for
+from karmed.simulation.loop import SimulationLoop
 from karmed.simulation.sums import Sums
 
 
@@ -23,14 +23,14 @@ def build() -> str:
 
 
 def play_batches(
-    expected: str, runner: Runner, device: str, batches: range, runs: int
+    expected: str, loop: SimulationLoop, device: str, batches: range, runs: int
 ) -> list[Sums]:
     if build() != expected:
         raise InputError(
             f"a worker has karmed {build()} and this process has {expected}; install the same "
             "on every worker"
         )
-    player = player_for(runner, device)
+    player = executor_for(loop, device)
     return [
         player.play(first, min(first + batches.step, runs), lambda _: None) for first in batches
     ]

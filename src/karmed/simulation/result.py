@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from karmed.checks import whole
+from karmed.checks import InputError, whole
+from karmed.checks.files import PathLike
 from karmed.compiler.primitives import Cells
-from karmed.files import PathLike
-from karmed.simulation.runner import MEASURES
+from karmed.simulation.loop import MEASURES
 from karmed.simulation.study import GROUPS, Study
 from karmed.simulation.sums import Sums
 
@@ -83,9 +83,20 @@ class Result:
         draw on, or one for each measure. Three or more settings of one parameter are drawn as
         a parameter study, unless `kind` says otherwise. With `after`, only later steps count.
         """
-        from karmed.plots.results import plot_result
+        from karmed.plots.canvas import saved
+        from karmed.plots.results import plot_study
 
-        return plot_result(self, path, measure, kind, after, ax)
+        after = whole("after", after, 0, self.study.steps - 1)
+        if after and "regret" in np.ravel(measure or []):
+            raise InputError("regret is summed from step 1; leave after out, or plot reward")
+
+        def table_of(kind: str) -> pd.DataFrame:
+            if kind == "curves":
+                return self.curves[self.curves["step"] > after]
+            return self.after(after) if after else self.summary
+
+        heading = self.caption + f"\nAfter step {after:,}" * bool(after)
+        return saved(plot_study(self.study.policies, table_of, heading, measure, kind, ax), path)
 
     @property
     def caption(self) -> str:

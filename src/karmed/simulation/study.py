@@ -21,7 +21,7 @@ from karmed.policies.base import Policy, checked_policy
 from karmed.problems.base import Problem
 from karmed.problems.switching import Either, Switching, checked_problem
 from karmed.random import key_of
-from karmed.simulation.runner import Runner
+from karmed.simulation.loop import SimulationLoop
 
 LANES = 64
 FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
@@ -71,10 +71,10 @@ class Study:
     def points(self) -> int:
         return -(-self.steps // self.bin)
 
-    def runner(self, policy: Policy[Any], lanes: int | None = None) -> Runner:
+    def loop(self, policy: Policy[Any], lanes: int | None = None) -> SimulationLoop:
         """The loop that plays one policy: by default, in as many lanes as is fastest."""
         form, segments, starts = self._packed_segments
-        return Runner(
+        return SimulationLoop(
             learner_for(policy, self.problem.k, lanes or self._lanes(policy)),
             problem=form,
             segments=segments,
@@ -87,7 +87,7 @@ class Study:
         )
 
     def _lanes(self, policy: Policy[Any]) -> int:
-        k, single = self.problem.k, self.runner(policy, 1)
+        k, single = self.problem.k, self.loop(policy, 1)
         lanes = LANES if single.learner.fields <= 8 else LANES // 4  # To stay in cache.
         cells = lanes * (single.size + single.learner.size)
         if self.device == "cuda" or can_index(policy, k) or cells > MOST_CELLS_FOR_LANES:
@@ -101,20 +101,20 @@ class Study:
         """About how much work a run is, in steps of ten arms."""
         return self.steps * (1 + self.problem.k // 16)
 
-    def batch(self, runner: Runner) -> int:
+    def batch(self, loop: SimulationLoop) -> int:
         """The runs in a batch: on a CPU, from a few milliseconds to a few seconds of work."""
         if self.device == "cuda":
-            return max(min(GPU_CELLS // (runner.size + runner.learner.size), GPU_RUNS), 1)
+            return max(min(GPU_CELLS // (loop.size + loop.learner.size), GPU_RUNS), 1)
         least = max(2**18 // self.effort, min(2**21 // self.effort, self.runs // 32))
         runs = min(max(least, self.runs // 1024), 2**29 // self.effort, 2**16)
-        return max(runs // runner.learner.lanes, 1) * runner.learner.lanes
+        return max(runs // loop.learner.lanes, 1) * loop.learner.lanes
 
-    def check_memory(self, runners: Iterable[Runner], threads: int) -> None:
+    def check_memory(self, loops: Iterable[SimulationLoop], threads: int) -> None:
         """Refuse a study that would not fit."""
         working = max(
-            (runner.size + runner.learner.size)
-            * min(threads, len(self.policies) * -(-self.runs // self.batch(runner)))
-            for runner in runners
+            (loop.size + loop.learner.size)
+            * min(threads, len(self.policies) * -(-self.runs // self.batch(loop)))
+            for loop in loops
         )
         results = len(self.policies) * (30 * self.points + min(self.runs, GROUPS))
         needed, free = 8 * (working + results), psutil.virtual_memory().available

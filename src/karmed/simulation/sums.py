@@ -23,7 +23,7 @@ class Sums:
 
     @classmethod
     def of_batch(cls, curves: Cells, totals: Cells) -> "Sums":
-        """From the arrays that `Runner.advance` fills."""
+        """From the arrays that `SimulationLoop.advance` fills."""
         centres, sums, squares = curves.reshape(-1, 3, 3).transpose(2, 0, 1)
         totals = totals.reshape(-1, 3)
         runs, offsets = len(totals), totals - totals[0]

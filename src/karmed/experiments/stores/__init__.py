@@ -10,11 +10,11 @@ import weakref
 from pathlib import Path
 
 from karmed.checks import InputError
-from karmed.credentials import is_address
+from karmed.checks.credentials import is_address
+from karmed.checks.files import PathLike
 from karmed.experiments.stores.database import Database
 from karmed.experiments.stores.sqlite import SQLite
 from karmed.experiments.stores.store import Store
-from karmed.files import PathLike
 
 _stores: "weakref.WeakValueDictionary[str | Path, Store]" = weakref.WeakValueDictionary()
 _lock = threading.Lock()

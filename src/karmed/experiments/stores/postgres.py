@@ -13,14 +13,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from karmed.checks import InputError
-from karmed.credentials import has_password
+from karmed.checks.credentials import has_password
+from karmed.checks.extras import needing
 from karmed.experiments.errors import ReadOnlyStoreError, StoreError
 from karmed.experiments.events import Commit, Record
 from karmed.experiments.stores import schema
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.database import STORE_LOCK, Connection, Database, Values
 from karmed.experiments.stores.postgres_session import NoAnswerError, Session
-from karmed.extras import needing
 
 with needing("postgres"):
     import psycopg

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from time import monotonic
 from typing import Any
 
-from karmed.extras import needing
+from karmed.checks.extras import needing
 
 with needing("postgres"):
     import psycopg

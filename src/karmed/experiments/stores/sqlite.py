@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from karmed.checks.files import checked_output
 from karmed.experiments.errors import NoStoreError, ReadOnlyStoreError, StoreError
 from karmed.experiments.events import Commit, Record, Rewarded
 from karmed.experiments.stores import schema
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.database import STORE_LOCK, Connection, Database, Values
 from karmed.experiments.stores.sqlite_files import DatabaseFiles
-from karmed.files import checked_output
 
 PAUSE = 0.001
 CHECKPOINT_PAGES = 800

@@ -7,7 +7,7 @@ files are never opened here: closing one would drop the locks that SQLite holds 
 import os
 from pathlib import Path
 
-from karmed.files import OPEN_DATABASES
+from karmed.checks.files import OPEN_DATABASES
 
 MISSING = os.stat_result((0,) * 10)
 

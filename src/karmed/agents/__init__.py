@@ -1,0 +1,1 @@
+"""A policy at work in one process, over arms that have labels."""

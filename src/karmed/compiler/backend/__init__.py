@@ -1,0 +1,1 @@
+"""Builds machine code. Nothing outside this package imports Numba."""

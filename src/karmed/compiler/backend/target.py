@@ -1,0 +1,98 @@
+"""Translates rules and mirrors for one kind of processor."""
+
+import functools
+import math
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+
+from karmed.compiler import elementary
+from karmed.compiler.backend.intrinsics import INTRINSICS, reader
+from karmed.compiler.fingerprints import copy, digest, is_ours, is_rule, link
+from karmed.compiler.mirror import Mirror
+from karmed.compiler.primitives import Fixed
+
+VECTOR_MATH = {math.log: elementary.log, math.exp: elementary.exp, math.expm1: elementary.expm1}
+
+
+class MirrorType(types.NamedTuple):  # type: ignore[misc]
+    def __bool__(self) -> bool:
+        return True  # Numba tests types for truth, and an empty tuple type would be false.
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[()]]:
+        return f"Mirror{digest(self.name)}", ()
+
+
+class Target:
+    """`extending` and `models` are the target's extension API, `jit` is its decorator for a rule,
+    and `options` gives that decorator's options for a function."""
+
+    def __init__(
+        self,
+        extending: Any,
+        models: Any,
+        jit: Callable[..., Any],
+        options: Callable[[Any], dict[str, Any]],
+    ) -> None:
+        self.lock = threading.RLock()
+        self._extending, self._jit, self._options = extending, jit, options
+        self._rules = {rule: extending.intrinsic(typer) for rule, typer in INTRINSICS.items()}
+        self._kinds: dict[type, Any] = {}
+
+        class WholeTuple(models.TupleModel):  # type: ignore[misc]
+            """A tuple passed as one argument. Spreading it over many takes longer to compile."""
+
+            def get_argument_type(self) -> Any:
+                return self.get_value_type()
+
+            def as_argument(self, builder: Any, value: Any) -> Any:
+                return value
+
+            from_argument = as_argument
+
+        self._model = WholeTuple
+
+    def entry(self, name: str, template: Any, value: Mirror, method: str) -> Any:
+        """A copy of `template`, in which `unpack` reads the mirror and `call` is its method."""
+        twin = copy(template)
+        twin.__qualname__ = name
+        unpack = self._extending.intrinsic(reader(self.type_of(value)))
+        twin.__globals__.update(call=self.translate(value._methods[method]), unpack=unpack)
+        return twin
+
+    def translate(self, value: Any) -> Any:
+        """What compiled code uses in place of a value that a rule refers to."""
+        if not callable(value) or not is_rule(value := VECTOR_MATH.get(value, value)):
+            return value
+        if value not in self._rules:
+            twin = copy(value)
+            if not is_ours(value):  # Numba imports a rule's module when it loads a cached kernel.
+                twin.__module__ = "__main__"
+            self._rules[value] = self._jit(twin, **self._options(value))
+            link(twin, value, self.translate)
+        return self._rules[value]
+
+    def type_of(self, value: Any) -> Any:
+        """The Numba type of a mirror or of one of its members."""
+        if isinstance(value, Mirror):
+            return self._kind(type(value))([self.type_of(member) for member in value], type(value))
+        if isinstance(value, bool | Fixed):
+            return types.literal(value if isinstance(value, bool) else int(value))
+        return self.translate(value)._numba_type_ if callable(value) else numba.typeof(value)
+
+    def _kind(self, cls: type[Mirror]) -> Any:
+        """A kind of named tuple that has the mirror's methods."""
+        if cls not in self._kinds:
+            kind = self._kinds[cls] = type(cls.__name__, (MirrorType,), {})
+            self._extending.register_model(kind)(self._model)
+            for name, method in cls._methods.items():
+                options = {"jit_options": self._options(method), "strict": False}
+                self._extending.overload_method(kind, name, **options)(self._implementer(method))
+        return self._kinds[cls]
+
+    def _implementer(self, method: Any) -> Callable[..., Any]:
+        return functools.wraps(method)(lambda *arguments, **named: self.translate(method).py_func)

@@ -1,0 +1,141 @@
+"""The compiled calls of a live learner. Its memory starts with where it stands."""
+
+from math import inf, nan
+
+import numpy as np
+
+from karmed.checks import InputError
+from karmed.checks.labels import Places
+from karmed.compiler.primitives import Cells, cells, prefetch
+from karmed.compiler.spec import Spec
+from karmed.engine.faults import fault
+from karmed.engine.learner import ARM, PROBABILITY, REWARD, TOP, Learner, Turn
+from karmed.engine.quadrature import win_chances
+
+# The rewards so far, the number of arms, the key of the draws, and the choices so far.
+REWARDS, ARMS, KEY, CHOICES, HEADER = range(5)
+
+FAULT = -1
+AHEAD = 24  # With many arms, each row of a batch would otherwise wait for main memory.
+
+
+class AgentKernels(Spec):
+    """One lane of a learner. Its draws are those of run 0 in a simulation with the same seed."""
+
+    learner: Learner
+
+    def memory(self, k: int, key: int, choices: int = 0) -> Cells:
+        """New memory, with only its header filled in. Not compiled."""
+        memory = np.zeros(HEADER + self.learner.size)
+        memory[ARMS], memory[KEY], memory[CHOICES] = k, key, choices
+        return memory
+
+    def fault(self, memory: Cells) -> InputError:
+        """The error to raise after a call gave FAULT. Not compiled."""
+        return fault(self.learner, memory[HEADER:], self.turn(memory))
+
+    def turn(self, memory: Cells) -> Turn:
+        t, k = memory[REWARDS] + 1.0, int(memory[ARMS])
+        return Turn(t, k, int(memory[KEY]), int(memory[CHOICES]))
+
+    def refresh(self, memory: Cells, arm: int) -> None:
+        """Catch up with an arm that was written from outside; for −1, with all memory."""
+        body, turn = cells(memory, HEADER), self.turn(memory)
+        if arm < 0:
+            self.learner.seed(body, turn, 0)
+            self.learner.reindex(body, turn)
+        else:
+            self.learner.changed(body, turn, arm)
+
+    def select(self, memory: Cells) -> int:
+        body = cells(memory, HEADER)
+        if not self.learner.choose(body, self.turn(memory)):
+            return FAULT
+        memory[CHOICES] += 1
+        return int(body[ARM])
+
+    def select_many(self, memory: Cells, out: Places) -> int:
+        for n in range(len(out)):
+            out[n] = self.select(memory)
+            if out[n] == FAULT:
+                return FAULT
+        return 0
+
+    def select_among(self, memory: Cells, allowed: Places, out: Places) -> int:
+        learner, body = self.learner, cells(memory, HEADER)
+        for n in range(len(out)):
+            turn = self.turn(memory)
+            if not learner.prioritise_some(body, turn, allowed):
+                return FAULT
+            if not learner.pick(body, turn, len(allowed)):
+                return FAULT
+            memory[CHOICES] += 1
+            out[n] = allowed[int(body[ARM])]
+        return 0
+
+    def priorities(self, memory: Cells, allowed: Places, out: Cells) -> float:
+        """Give one draw of some arms' priorities, and return ε; NaN for a fault."""
+        learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        if not learner.prioritise_some(body, turn, allowed):
+            return nan
+        for place in range(len(allowed)):
+            out[place] = learner.row(body, learner.priority_row)[place]
+        return learner.epsilon(body, turn, 0)
+
+    def chances(self, memory: Cells, allowed: Places, out: Cells) -> int:
+        """Give each allowed arm's probability, if priorities are not random."""
+        learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        if not self.priorities(memory, allowed, out) >= 0:
+            return FAULT
+        learner.weigh(body, len(allowed))
+        for place in range(len(allowed)):
+            out[place] = learner.chance(body, turn, len(allowed), place, 0)
+        return 0
+
+    def integrate(self, memory: Cells, allowed: Places, out: Cells, work: Cells) -> int:
+        """Give each allowed arm's probability, if priorities are random."""
+        learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        if self.chances(memory, allowed, out) == FAULT:
+            return FAULT
+        if body[TOP] < inf:  # Otherwise some arms go first, whatever the draw.
+            win_chances(learner, body, turn, allowed, out, work)
+            epsilon = learner.epsilon(body, turn, 0)
+            for place in range(len(allowed)):
+                out[place] = epsilon / len(allowed) + (1.0 - epsilon) * out[place]
+        return 0
+
+    def absorb(self, memory: Cells, arm: int, reward: float, probability: float) -> bool:
+        """Learn, leaving any index stale. A probability of NaN stands for the present one."""
+        learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        policy = learner.policy
+        unknown = policy.needs_probability and probability != probability
+        if policy.softmax and (policy.ages or unknown):
+            learner.prioritise(body, turn)
+            learner.weigh(body, turn.k)
+            if unknown:
+                probability = learner.chance(body, turn, turn.k, arm, 0)
+        body[ARM], body[REWARD], body[PROBABILITY] = arm, reward, probability
+        sound = learner.absorb(body, turn)
+        memory[REWARDS] += sound
+        return sound
+
+    def update(self, memory: Cells, arm: int, reward: float, probability: float) -> int:
+        if not self.absorb(memory, arm, reward, probability):
+            return FAULT
+        self.learner.learnt(cells(memory, HEADER), self.turn(memory))
+        return 0
+
+    def update_many(self, memory: Cells, arms: Places, rewards: Cells, probabilities: Cells) -> int:
+        """`probabilities` may be empty."""
+        body = cells(memory, HEADER)
+        few = 16 * len(arms) < memory[ARMS]
+        for n in range(len(arms)):
+            prefetch(self.learner.state(body, arms[min(n + AHEAD, len(arms) - 1)]))
+            probability = probabilities[n] if len(probabilities) else nan
+            if not self.absorb(memory, arms[n], rewards[n], probability):
+                return FAULT
+            if few:
+                self.learner.learnt(body, self.turn(memory))
+        if not few:
+            self.learner.reindex(body, self.turn(memory))
+        return 0

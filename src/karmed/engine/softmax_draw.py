@@ -1,0 +1,51 @@
+"""Choosing in proportion to exp(priority)."""
+
+from math import exp
+
+from karmed.compiler.primitives import Cells, across
+from karmed.engine.learner import ARM, PROBABILITY, RUNNER_UP, SPARE, TOP, Learner, Turn
+from karmed.engine.toss import beyond, explored
+
+SCALE = RUNNER_UP  # One over the sum of the weights.
+
+
+class SoftmaxDraw(Learner):
+    """Draws from the softmax of the priorities."""
+
+    def weigh(self, memory: Cells, n: int) -> None:
+        """Turn n priorities into weights."""
+        best, scale = self.row(memory, TOP), self.row(memory, SCALE)
+        self.find_best(memory, n)
+        for lane in across(self.lanes):
+            scale[lane] = 0.0
+        for arm in range(n):
+            weights = self.row(memory, self.priority_row + arm)
+            for lane in across(self.lanes):
+                gap = weights[lane] - best[lane]  # NaN between infinite priorities, which tie.
+                weights[lane] = weight = exp(gap if gap < 0.0 else 0.0)
+                scale[lane] += weight
+        for lane in across(self.lanes):
+            scale[lane] = 1.0 / scale[lane]
+
+    def share(self, memory: Cells, place: int, lane: int) -> float:
+        weight = self.row(memory, self.priority_row + place)[lane]
+        return float(weight * self.row(memory, SCALE)[lane])
+
+    def pick(self, memory: Cells, turn: Turn, n: int) -> bool:
+        arms, left = self.row(memory, ARM), self.row(memory, SPARE)
+        self.weigh(memory, n)
+        faults = 0
+        for lane in across(self.lanes):
+            epsilon, u = self.toss(memory, turn, lane)
+            left[lane] = beyond(epsilon, u)
+            arms[lane] = explored(epsilon, u, n, 0.0)
+            faults += epsilon != epsilon
+        for arm in range(n - 1):
+            for lane in across(self.lanes):
+                left[lane] -= self.share(memory, arm, lane)
+                arms[lane] += 1.0 if left[lane] >= 0 else 0.0
+        if self.policy.needs_probability:
+            for lane in range(self.lanes):
+                chance = self.chance(memory, turn, n, int(arms[lane]), lane)
+                self.row(memory, PROBABILITY)[lane] = chance
+        return faults == 0

@@ -1,1 +1,0 @@
-"""Policies inside a program of your own, one decision at a time."""

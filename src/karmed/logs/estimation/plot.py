@@ -1,0 +1,73 @@
+"""Pictures of a log: estimates, and shares of traffic, over time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from karmed.checks.files import PathLike
+from karmed.logs.estimation import HalfLife, StepSize, estimates_over_time
+from karmed.logs.reading import read_log
+from karmed.plots.canvas import COLOURS, band, legend, panels, saved, style, title
+
+POINTS = 200
+
+
+def plot_estimates(
+    log: Any,
+    path: PathLike | None = None,
+    *,
+    step_size: StepSize = None,
+    half_life: HalfLife = None,
+    shares: bool = False,
+    ax: Any = None,
+) -> Figure:
+    """Draw `estimate`'s values and intervals as the log unfolds, for the seven most tried arms.
+
+    With `shares`, a second panel has each arm's share of the traffic.
+    """
+    log = read_log(log)
+    counts = sum(np.bincount(chunk["arm"], minlength=len(log.arms)) for chunk in log.chunks)
+    places = np.sort(np.argsort(-np.asarray(counts), kind="stable")[: len(COLOURS)])
+    points = int(np.clip(10**7 // len(log.arms), 10, POINTS))
+    history = estimates_over_time(log, places, step_size, half_life, points)
+    times, totals, figures = zip(*history, strict=True)
+    x: Any = pd.to_datetime(times, unit="s") if log.has_clock else np.array(times)
+    count, value, low, high = np.transpose(figures, (1, 2, 0))
+    for y in (value, low, high):
+        y[(count == 0) | ~np.isfinite(y)] = np.nan
+
+    figure, axes = panels(1 + shares, ax=ax, sharex=True)
+    for n, place in enumerate(places):
+        band(axes[0], n, str(log.arms[place]), x, value[n], low[n], high[n])
+    _fit(axes[0], *(y[:, len(x) // 5 :] for y in (low, value, high)))
+    axes[0].set_ylabel("Estimate, with 95% band")
+    if shares:
+        steps = np.arange(len(x))[::-5][::-1]
+        traffic = np.diff(np.take(totals, steps), prepend=0)
+        for n, row in enumerate(np.diff(count[:, steps], prepend=0) / traffic):
+            axes[1].plot(x[steps], row, linewidth=1.1, **style(n))
+        axes[1].set(ylabel="Share of traffic", ylim=(0, 1.02))
+        axes[1].yaxis.set_major_formatter(PercentFormatter(1.0))
+    if log.has_clock:
+        axes[-1].xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    name = "Time (UTC)" if log.has_clock else log.columns.get("time", "Rows")
+    axes[-1].set_xlabel(name, parse_math=False)
+    legend(axes[0], outside=ax is None)
+    if ax is None:
+        some = f"The {len(places)} most tried of " * (len(places) < len(log.arms))
+        title(figure, f"{some}{len(log.arms):,} arms, over {len(log):,} rows")
+    return saved(figure, path)
+
+
+def _fit(ax: Axes, *parts: Any) -> None:
+    """Scale to the later bands, since the first are wide enough to flatten all else."""
+    seen = np.concatenate([part[np.isfinite(part)] for part in parts])
+    if len(seen) and seen.max() > seen.min():
+        margin = 0.1 * (seen.max() - seen.min())
+        ax.set_ylim(seen.min() - margin, seen.max() + margin)

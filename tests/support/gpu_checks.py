@@ -1,0 +1,83 @@
+"""The GPU against the CPU. Run as a program, since the simulator is chosen before Numba loads."""
+
+import math
+import sys
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+from policy_examples import EVERY_POLICY
+
+import karmed as ka
+from karmed.compiler.backend import gpu
+from karmed.compiler.mirror import mirror
+from karmed.simulation import gpu as player
+from karmed.simulation import study
+
+LOG = ka.read_log(pd.DataFrame({"arm": [0, 1, 1], "reward": [0.5, 0.25, 2.0]}))
+CHANGING = ka.Switching([ka.Gaussian(2, drift=0.1), ka.Bernoulli(2), ka.Empirical(LOG)], every=5)
+CASES = [
+    ([*EVERY_POLICY, ka.UCB(discount=0.9)], ka.Bernoulli(3), 0),
+    ([ka.EpsilonGreedy(ka.Polynomial(0.5), step_size=lambda n: 1 / (n + 1))], CHANGING, 0),
+    ([ka.Gradient(), ka.Greedy()], ka.Gaussian(3), 2),
+    ([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(130), 0),
+]
+
+
+def agree(steps, runs, tolerance):
+    """Every figure is the CPU's, to within a part of its standard error, and repeats exactly."""
+    for policies, problem, delay in CASES:
+        cpu, first, again = (
+            ka.simulate(chosen, problem, steps, runs, 0, delay=delay, device=device)
+            for chosen, device in [(policies, "cpu"), (policies, "cuda"), (policies[:1], "cuda")]
+        )
+        assert again.curves.equals(first.curves[: len(again.curves)])
+        for expected, found in [(cpu.summary, first.summary), (cpu.curves, first.curves)]:
+            for name in ("reward", "optimal", "regret"):
+                slack = tolerance * expected[f"{name}_se"] + 1e-7
+                assert (abs(found[name] - expected[name]) <= slack).all(), (problem, name)
+                assert (abs(found[f"{name}_se"] - expected[f"{name}_se"]) <= slack).all()
+    failing = ka.IndexPolicy(lambda value, count, step: math.nan if step > 5 else value)
+    with pytest.raises(ka.InputError, match="nan"):
+        ka.simulate(failing, ka.Bernoulli(2), steps, runs, device="cuda")
+
+
+def on_the_simulator():
+    """Tiny limits, so that bins, tiles, launches and batches all end in awkward places."""
+    study.MOST_POINTS, study.GPU_RUNS, player.MOST_POINTS = 12, 5, 9
+    study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
+    np.seterr(all="ignore")
+    agree(steps=23, runs=6, tolerance=0)
+
+
+def on_a_device():
+    agree(steps=1000, runs=10_000, tolerance=0.25)
+    player.LAUNCH = 2**27
+    agree(steps=10_007, runs=300, tolerance=0.25)
+
+
+def as_ptx():
+    """Every kernel compiles for an H100, and a small one keeps its state in registers."""
+    from numba.cuda import dispatcher
+
+    # All that the compiler asks of a device is what kind it is.
+    dispatcher.get_current_device = lambda: types.SimpleNamespace(compute_capability=(9, 0))
+    flat, cube = np.zeros(1), np.zeros((1, 1, 1))
+    for policies, problem, delay in [([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(10), 0), *CASES]:
+        for policy in policies:
+            launch = player.launch_of(study.Study({}, problem, 9, 9, 0, delay, "cuda").loop(policy))
+            code = gpu.ptx(mirror(launch), "advance", (flat, cube, flat, (0, 0), (0, 0)))
+            print(
+                policy,
+                problem.k,
+                "private" * (launch.private > 1),
+                code.count(".local."),
+                flush=True,
+            )
+            assert problem.k != 10 or ".local." not in code
+    assert ".entry" in gpu.ptx(mirror(launch), "merge", (cube, flat, 0, 0, 0))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
