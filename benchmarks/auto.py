@@ -21,7 +21,7 @@ LONG = [
 class Unspread(ka.Auto):
     """`Auto` with next to none of the randomness that spreads decisions and keeps logs useful."""
 
-    optimism = auto.AutoConstants(jitter=1e-6)
+    constants = auto.AutoConstants(jitter=1e-6)
 
     def exploration(self, now):
         return 0.0

@@ -18,7 +18,7 @@ GENERATIONS, POPULATION, ELITE = 30, 18, 6
 
 class Candidate(ka.Auto):
     drift_filter: DriftFilter = DriftFilter()
-    optimism: AutoConstants = AutoConstants()
+    constants: AutoConstants = AutoConstants()
 
 
 def candidate(logs):

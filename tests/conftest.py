@@ -1,7 +1,9 @@
 import gc
 import os
+import random
 import subprocess
 import sys
+import types
 
 import postgres
 import pytest
@@ -10,6 +12,13 @@ from hypothesis import settings
 gc.set_threshold(100_000)  # Most of the time goes on compiling, and a tenth of that on this.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def seeded(monkeypatch):
+    """Experiments take no seed, so this fixes the keys that their tables would draw."""
+    keys = types.SimpleNamespace(randbits=random.Random(0).getrandbits)
+    monkeypatch.setattr("karmed.engine.arm_table.secrets", keys)
 
 
 @pytest.fixture

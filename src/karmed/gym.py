@@ -2,15 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+
 from karmed.checks import InputError, shown, whole
 from karmed.checks.extras import needing
+from karmed.compiler.primitives import Cells, Fixed
 from karmed.notation import parse_problem
 from karmed.problems.base import Problem
 from karmed.problems.switching import Switching, checked_problem
-from karmed.random import MOVE, PAYMENT, START, fork
+from karmed.problems.world import World
+from karmed.random import fork
 
 with needing("gym"):
     import gymnasium
+
+
+class Episode(World):
+    """The world of one run, played in plain Python. With no other runs, it needs no run key."""
+
+    def draws(self, memory: Cells, run_keys: Any, purpose: int, step: int, arm: int) -> Any:
+        return [fork(fork(fork(self.key, purpose), step), arm)]
 
 
 class BanditEnv(gymnasium.Env[Any, Any]):
@@ -35,8 +46,8 @@ class BanditEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        self._key, self._step = int(self.np_random.integers(2**53)), 0
-        self._values: list[float] = []
+        self._world = Episode(self.problem.k, Fixed(1), int(self.np_random.integers(2**53)))
+        self._memory, self._step = np.zeros(self._world.size), 0
         return 0, {}
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -44,19 +55,16 @@ class BanditEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"unknown arm {shown(action)}; arms are 0 to {self.problem.k - 1}")
         segment, into = divmod(self._step, self.problem.every)
         problem = self.problem.problems[segment % len(self.problem.problems)]
+        world, reward, place = self._world, np.zeros(1), (self._memory, None, problem, self._step)
         if into == 0:
-            self._values = [problem.start(arm, self._draw(START, arm)) for arm in range(problem.k)]
-        arm, values = int(action), self._values
-        reward = problem.pay(arm, values[arm], self._draw(PAYMENT, 0))
+            world.start(*place)
+        world.pay(*place, np.array([action]), reward)
+        regret = world.regret(self._memory, 0)
         if problem.moves:
-            self._values = [problem.move(n, x, self._draw(MOVE, n)) for n, x in enumerate(values)]
+            world.move(*place)
         self._step += 1
-        regret = float(max(values) - values[arm])
         info = {"regret": regret, "optimal": regret == 0}
-        return 0, float(reward), False, self._step >= self.steps, info
-
-    def _draw(self, purpose: int, arm: int) -> int:
-        return fork(fork(fork(self._key, purpose), self._step), arm)
+        return 0, reward.item(), False, self._step >= self.steps, info
 
 
 gymnasium.register("karmed/Bandit-v0", entry_point="karmed.gym:BanditEnv")

@@ -145,6 +145,16 @@ def test_rank_chooses_as_select_does_among_the_rest(policy):
     assert fed(ka.Greedy(), [1, 3, 2]).rank() == [1, 2, 0]
 
 
+@pytest.mark.parametrize("k", [1, 2, 7, 64, 300])
+def test_a_ranking_starts_with_selects_choice_and_has_every_arm_once(k):
+    rewards = np.random.default_rng(k).integers(3, size=k)
+    for seed in range(10):
+        ranker, selector = (fed(ka.EpsilonGreedy(0.5), rewards, seed=seed) for _ in range(2))
+        ranking = ranker.rank()
+        assert (ranking[0], sorted(ranking)) == (selector.select(), list(range(k)))
+    assert sorted(ranker.rank(among=range(0, k, 2))) == list(range(0, k, 2))
+
+
 @pytest.mark.parametrize(
     ("act", "message"),
     [

@@ -4,8 +4,7 @@ import os
 
 PROGRAM = """
 import sys, rules
-from karmed.compiler.backend import cpu
-from karmed.compiler.mirror import mirror
+from karmed.compiler.kernels import Kernels
 from karmed.compiler.spec import Spec
 
 class Thing(Spec):
@@ -13,7 +12,7 @@ class Thing(Spec):
     def answer(self):
         return rules.scaled(self.x)
 
-print(cpu.kernel(mirror(Thing(float(sys.argv[1]))), "answer", ())(()))
+print(Kernels(Thing(float(sys.argv[1]))).call("answer"))
 """
 
 

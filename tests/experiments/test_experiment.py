@@ -14,6 +14,8 @@ import karmed as ka
 from karmed.experiments import sync
 from karmed.experiments.stores.store import Store
 
+pytestmark = pytest.mark.usefixtures("seeded")
+
 
 def create(store, policy=None, arms="abc", default=0.0, window=600, name="e"):
     policy = policy or ka.EpsilonGreedy(0.5)

@@ -212,6 +212,7 @@ WEIGHTS = {
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres", "pgbouncer"], indirect=True)
 @pytest.mark.parametrize(("default", "settle_every"), [(0.0, 60), (None, 3)])
+@pytest.mark.usefixtures("seeded")
 def test_every_worker_agrees_with_the_model(store, default, settle_every, monkeypatch, tmp_path):
     monkeypatch.setattr(store_module, "PAGE", 7)
     monkeypatch.setattr(sync, "SNAPSHOT_EVERY", -25)  # Each arm adds 10.

@@ -68,6 +68,13 @@ def test_intervals_cover_on_logs_that_bandits_made(kind, logger):
     """A quick look; `benchmarks/run.py intervals` takes a thousand logs."""
     table = bandit_logs.intervals(bandit_logs.loggers(kind)[logger], kind, 25)
     assert table.covers.mean() >= 0.94
+    # An interval covers if it is wide enough, so each kind must also be near the textbook's width.
+    widths = table.groupby("what")[["width", "textbook_width"]].median()
+    ratios = widths.width / widths.textbook_width
+    assert ratios["estimate"] < (1.35, 1.9, 2.2)[logger]
+    assert ratios["estimate, α = 0.01"] < (2.2 if kind == "Gaussian" else 5.2)
+    assert ratios["evaluate, a mix"] < (1.35, 1.8, 4.4)[logger]
+    assert ratios["evaluate, the worst arm"] < (1.35, 2.2, 10)[logger]
 
 
 @pytest.mark.parametrize(("later", "moving"), [(0.3, False), (0.1, True)])

@@ -68,7 +68,7 @@ def test_it_explains_itself():
     noise, truth = rng.normal(0, 2, n), rng.normal(0, 0.0632, n).cumsum()
     rows = []
     for rewards in (5 + noise, truth + noise):
-        (agent := ka.Agent(AUTO, 1)).update_many(np.zeros(n, int), rewards)
+        (agent := ka.Agent(AUTO, 1, seed=0)).update_many(np.zeros(n, int), rewards)
         rows.append(agent.explain().iloc[0])
     still, moving = rows
     assert still.low < 5 < still.high < 5.2

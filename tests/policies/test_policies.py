@@ -9,8 +9,13 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, special, stats
 
 import karmed as ka
+from karmed.compiler.kernels import Kernels
+from karmed.compiler.primitives import cells
+from karmed.engine.agent_kernels import HEADER, AgentKernels
+from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import State, adopted
 from karmed.policies.base import Now
+from karmed.random import key_of
 from karmed.random.distributions import beta_below
 
 BESSON = ka.Switching(
@@ -30,9 +35,9 @@ BESSON = ka.Switching(
 
 def holding(policy, values, counts):
     """An agent whose arms have these estimates."""
-    agent = ka.Agent(policy, len(values), seed=0)
     columns = {"value": np.array(values, float), "count": np.array(counts, float)}
-    agent._restore(adopted(State(1, {}, columns), policy))
+    agent = ka.Agent(policy, len(values))
+    agent._table = ArmTable(policy, adopted(State(1, {}, columns), policy), key_of(0))
     return agent
 
 
@@ -40,11 +45,19 @@ def chances(agent):
     return list(agent.probabilities().values())
 
 
+class Probe(AgentKernels):
+    def priorities(self, memory, out):
+        body, learner = cells(memory, HEADER), self.learner
+        learner.prioritise(body, self.turn(memory))
+        for arm in range(len(out)):
+            out[arm] = learner.row(body, learner.priority_row)[arm]
+
+
 def priorities(agent, n=1):
     """n draws of every arm's priority."""
-    out = np.empty((n, len(agent.arms)))
+    out, probe = np.empty((n, len(agent.arms))), Kernels(Probe(agent._table.rules.learner))
     for row in out:
-        agent._call("priorities", np.arange(len(row)), row)
+        probe.call("priorities", agent._table.memory, row)
         agent.select()
     return out
 

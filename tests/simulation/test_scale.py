@@ -17,6 +17,8 @@ from distributed import Client, LocalCluster
 
 import karmed as ka
 from karmed.simulation.checkpoint import Checkpoint
+from karmed.simulation.identity import identity
+from karmed.simulation.study import Study
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
@@ -133,3 +135,38 @@ def test_a_checkpoint_of_version_1_opens(tmp_path):
     np.savez(path := tmp_path / "study.npz", header=json.dumps(header), **arrays)
     row = ka.simulate(ka.Greedy(), steps=1, runs=2, checkpoint=path).summary.iloc[0]
     assert (row.regret, row.regret_se) == (7, 1)
+
+
+class Bonus(ka.Policy):
+    size: float = 1.0
+
+    def priority(self, arm, now, draw):
+        return arm.value + self.size * WEIGHTS[0] / (1 + arm.count)
+
+
+WEIGHTS = np.ones(1)
+
+
+def test_own_code_is_identified_by_its_content_and_not_by_karmeds(monkeypatch):
+    def of(policy):
+        return identity(Study({"own": policy}, ka.Gaussian(), 1, 1, 0))["policies"][0]
+
+    policies = [
+        Bonus(),
+        Bonus(2.0),
+        *(ka.IndexPolicy(f) for f in (lambda q, n, t: q, lambda q, n, t: n)),
+    ]
+    policies += [ka.Greedy(step_size=lambda n, a=a: a) for a in (0.1, 0.2)]
+    before = list(map(of, policies))
+    assert len(set(before)) == len(policies)
+    monkeypatch.setattr(ka.Policy, "exploration", lambda self, now: 0.5)
+    monkeypatch.setattr(ka.Policy, "new_in_a_later_release", 1.0, raising=False)
+    monkeypatch.setattr("karmed.compiler.fingerprints.digest", None)
+    assert list(map(of, policies)) == before
+    monkeypatch.setitem(globals(), "WEIGHTS", np.zeros(1))
+    assert of(Bonus()) != before[0]
+
+
+def test_a_log_is_identified_as_in_version_1():
+    log = ka.read_log(pd.DataFrame({"arm": [0, 1, 1], "reward": [0.5, 0.25, 2.0]}))
+    assert identity(Study({}, ka.Empirical(log), 1, 1, 0))["problem"] == "d67f5285dbd1836d65077af2"

@@ -67,12 +67,10 @@ def test_every_run_has_its_own_problem():
 def test_an_estimates_error_is_as_theory_says(step_size, n, variance):
     """Read Q from the memory of 64 runs of one arm, a block at a time."""
     plan = study.Study({}, ka.Gaussian(means=[0], noise=2), n, 6400, 0)
-    player = CpuExecutor(plan.loop(ka.Greedy(step_size=step_size)))
-    memory, world = map(np.zeros, player.sizes)
-    errors = []
+    executor, errors = CpuExecutor(plan.loop(ka.Greedy(step_size=step_size))), []
     for run in range(0, 6400, 64):
-        player.advance((memory, world, np.zeros(9 * n), np.zeros(192), (run, run + 64), (0, n)))
-        errors += player.loop.learner.state(memory, 0)[:64].tolist()
+        executor._play_ticks(arrays := executor._arrays(64), (run, run + 64), (0, n))
+        errors += executor.loop.learner.state(arrays[0], 0)[:64].tolist()
     assert np.mean(np.square(errors)) == pytest.approx(4 * variance, rel=4 * (2 / 6400) ** 0.5)
 
 

@@ -7,12 +7,12 @@ import types
 import numpy as np
 import pandas as pd
 import pytest
-from policy_examples import EVERY_POLICY
+from policy_examples import EVERY_POLICY, Windowed
 
 import karmed as ka
 from karmed.compiler.backend import gpu
 from karmed.compiler.mirror import mirror
-from karmed.simulation import gpu as player
+from karmed.simulation import gpu as executor
 from karmed.simulation import study
 
 LOG = ka.read_log(pd.DataFrame({"arm": [0, 1, 1], "reward": [0.5, 0.25, 2.0]}))
@@ -22,6 +22,7 @@ CASES = [
     ([ka.EpsilonGreedy(ka.Polynomial(0.5), step_size=lambda n: 1 / (n + 1))], CHANGING, 0),
     ([ka.Gradient(), ka.Greedy()], ka.Gaussian(3), 2),
     ([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(130), 0),
+    ([Windowed(4)], ka.Gaussian(3), 0),
 ]
 
 
@@ -45,7 +46,7 @@ def agree(steps, runs, tolerance):
 
 def on_the_simulator():
     """Tiny limits, so that bins, tiles, launches and batches all end in awkward places."""
-    study.MOST_POINTS, study.GPU_RUNS, player.MOST_POINTS = 12, 5, 9
+    study.MOST_POINTS, study.GPU_RUNS, executor.MOST_POINTS = 12, 5, 9
     study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
     np.seterr(all="ignore")
     agree(steps=23, runs=6, tolerance=0)
@@ -53,7 +54,7 @@ def on_the_simulator():
 
 def on_a_device():
     agree(steps=1000, runs=10_000, tolerance=0.25)
-    player.LAUNCH = 2**27
+    executor.LAUNCH = 2**27
     agree(steps=10_007, runs=300, tolerance=0.25)
 
 
@@ -66,7 +67,9 @@ def as_ptx():
     flat, cube = np.zeros(1), np.zeros((1, 1, 1))
     for policies, problem, delay in [([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(10), 0), *CASES]:
         for policy in policies:
-            launch = player.launch_of(study.Study({}, problem, 9, 9, 0, delay, "cuda").loop(policy))
+            launch = executor.launch_of(
+                study.Study({}, problem, 9, 9, 0, delay, "cuda").loop(policy)
+            )
             code = gpu.ptx(mirror(launch), "advance", (flat, cube, flat, (0, 0), (0, 0)))
             print(
                 policy,

@@ -1,7 +1,11 @@
-"""One setting of every exported policy."""
+"""One setting of every exported policy, and a policy whose state has arrays."""
 
 import dataclasses
+from typing import NamedTuple
 
+import numpy as np
+
+import karmed as ka
 from karmed.notation import POLICIES
 
 
@@ -18,3 +22,34 @@ def example(kind):
 
 
 EVERY_POLICY = list(map(example, POLICIES.values()))
+
+
+class Window(NamedTuple):
+    value: float
+    count: float
+    rewards: np.ndarray
+
+
+class Windowed(ka.Policy):
+    """ε-greedy on the mean of each arm's latest rewards."""
+
+    size: int
+
+    local = True
+
+    @property
+    def untried(self):
+        return Window(0.0, 0.0, np.zeros(self.size))
+
+    def priority(self, arm, now, draw):
+        return arm.value
+
+    def exploration(self, now):
+        return 0.2
+
+    def learn(self, arm, now, reward, probability):
+        arm.rewards[int(arm.count) % len(arm.rewards)] = reward
+        total = 0.0
+        for earlier in arm.rewards:
+            total += earlier
+        return Window(total / min(arm.count + 1, len(arm.rewards)), arm.count + 1, arm.rewards)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from karmed.agents.labelled import Table
+from karmed.agents.labelled import LabelledArms
 from karmed.checks.labels import Arms, Label
-from karmed.compiler.primitives import Fixed
-from karmed.engine.learner import Learner
+from karmed.engine.arm_table import ArmTable
+from karmed.engine.state import blank
 from karmed.estimators.schedules import Rate
 from karmed.policies.greedy import Greedy
 
 
-class ActionValues(Table):
+class ActionValues(LabelledArms):
     """Each arm's Q, kept by Q ← Q + αₙ(R − Q) in constant time and memory an update.
 
     `arms` is a count or a sequence of labels. `step_size` is the sample average if left out.
@@ -24,10 +24,9 @@ class ActionValues(Table):
     def __init__(
         self, arms: int | Iterable[Label], step_size: Rate | None = None, initial: float = 0.0
     ) -> None:
-        super().__init__(Greedy(step_size=step_size, initial=initial), Arms(arms))
-
-    def _make_learner(self, capacity: int) -> Learner:
-        return Learner(self._policy, capacity, Fixed(1))  # It never chooses, so it has no index.
+        policy, labels = Greedy(step_size=step_size, initial=initial), Arms(arms)
+        super().__init__(ArmTable(policy, blank(policy, len(labels.labels)), chooses=False), labels)
 
     def __repr__(self) -> str:
-        return f"<ActionValues{repr(self._policy).removeprefix('Greedy')}: {self._summary()}>"
+        settings = repr(self._table.policy).removeprefix("Greedy")
+        return f"<ActionValues{settings}: {self._summary()}>"

@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from karmed.agents import saved
-from karmed.agents.labelled import Table
+from karmed.agents.labelled import LabelledArms
 from karmed.checks import InputError, whole
 from karmed.checks.files import PathLike
-from karmed.checks.labels import Arms, Label, Places
-from karmed.compiler.primitives import Cells, read
-from karmed.engine.agent_kernels import CHOICES, FAULT, HEADER, KEY
-from karmed.engine.state import State, adopted
+from karmed.checks.labels import Arms, Label
+from karmed.engine.arm_table import ArmTable
+from karmed.engine.state import adopted, blank
 from karmed.policies.base import Policy, checked_policy
 from karmed.random import checked_seed, key_of
 
@@ -20,10 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_CHOICES = 10**8
-SAMPLES = 100_000
 
 
-class Agent(Table):
+class Agent(LabelledArms):
     """Chooses among arms, and learns from their rewards, by the rules that `simulate` runs.
 
     `arms` is a count or a sequence of labels: strings, integers, floats or tuples of them. With
@@ -40,12 +36,13 @@ class Agent(Table):
         self, policy: Policy[Any], arms: int | Iterable[Label], seed: int | None = None
     ) -> None:
         key = None if seed is None else key_of(checked_seed(seed))
-        super().__init__(checked_policy(policy), Arms(arms), key=key)
+        policy, labels = checked_policy(policy), Arms(arms)
+        super().__init__(ArmTable(policy, blank(policy, len(labels.labels)), key), labels)
 
     @property
     def policy(self) -> Policy[Any]:
         """The policy. To change it, `save` and `load`."""
-        return self._policy
+        return self._table.policy
 
     def select(self, among: Iterable[Label] | None = None) -> Label:
         """Choose an arm: any arm, or one `among` some."""
@@ -53,22 +50,18 @@ class Agent(Table):
             return self.select_many(1, among)[0]
         self._lock.acquire()
         try:
-            place = self._select((self._memory,))
-            if place == FAULT:
-                raise self._stepper.fault(self._memory)
+            if (place := self._table.select()) < 0:
+                raise self._table.fault()
             return self._arms.labels[place]
         finally:
             self._lock.release()
 
     def select_many(self, n: int, among: Iterable[Label] | None = None) -> list[Label]:
         """Make n independent choices, as n calls of `select` would."""
-        places = np.empty(whole("n", n, 0, MOST_CHOICES), dtype=np.int64)
+        n = whole("n", n, 0, MOST_CHOICES)
         with self._lock:
-            if among is None:
-                self._call("select_many", places)
-            else:
-                self._call("select_among", self._arms.among(among), places)
-            return list(map(self._arms.labels.__getitem__, places.tolist()))
+            allowed = None if among is None else self._arms.among(among)
+            return self._arms.at(self._table.select_many(n, allowed))
 
     def rank(self, n: int | None = None, among: Iterable[Label] | None = None) -> list[Label]:
         """Choose n distinct arms, or all: each as `select` would among those that are left.
@@ -78,20 +71,7 @@ class Agent(Table):
         with self._lock:
             allowed = self._arms.among(among)
             n = len(allowed) if n is None else whole("n", n, 0, len(allowed))
-            priorities = np.empty(len(allowed))
-            epsilon = self._call("priorities", allowed, priorities)
-            rng = np.random.default_rng([int(self._memory[KEY]), int(self._memory[CHOICES])])
-            self._memory[CHOICES] += 1
-            if self._policy.softmax:  # Sorting by these draws from a softmax without replacement.
-                priorities += rng.gumbel(size=len(allowed))
-            shuffled = rng.permutation(len(allowed))
-            by_priority = shuffled[np.argsort(-priorities[shuffled], kind="stable")]
-            orders = iter(allowed[by_priority]), iter(rng.permutation(allowed))
-            ranking: dict[int, Label] = {}
-            for explores in (rng.random(n) < epsilon).tolist():
-                place = next(place for place in orders[explores] if place not in ranking)
-                ranking[place] = self._arms.labels[place]
-            return list(ranking.values())
+            return self._arms.at(self._table.rank(n, allowed))
 
     def probabilities(self, among: Iterable[Label] | None = None) -> dict[Label, float]:
         """The chance that `select(among)` returns each arm. Arms that are left out have 0.
@@ -100,9 +80,8 @@ class Agent(Table):
         1e-4, by quadrature, and those of a policy with no `below` come from 100,000 choices.
         """
         with self._lock:
-            allowed, chances = self._arms.among(among), np.zeros(len(self._arms.labels))
-            chances[allowed] = self._chances(allowed)
-            return dict(zip(self._arms.labels, chances.tolist(), strict=True))
+            allowed = self._arms.among(among)
+            return self._arms.spread(allowed, self._table.chances(allowed))
 
     def explain(self) -> "pd.DataFrame":
         """A row for each arm: its count, value and probability, and what else the policy infers.
@@ -113,9 +92,7 @@ class Agent(Table):
         import pandas as pd
 
         with self._lock:
-            now = self._learner.now(self._memory[HEADER:], self._stepper.turn(self._memory), 0)
-            states = (read(self._policy.untried, row, 0, 1) for row in self._rows())
-            inferred = pd.DataFrame([self._policy.explain(state, now) for state in states])
+            inferred = pd.DataFrame(self._table.explain())
             return pd.DataFrame({"arm": self.arms, **self._shown_columns()}).join(inferred)
 
     def save(self, path: PathLike) -> None:
@@ -147,27 +124,7 @@ class Agent(Table):
         return agent
 
     def __repr__(self) -> str:
-        return f"<Agent {self._policy!r}: {self._summary()}>"
-
-    def _chances(self, allowed: Places) -> Cells:
-        chances = np.empty(len(allowed))
-        if not self._policy.random:
-            self._call("chances", allowed, chances)
-        elif type(self._policy).below is not Policy.below:
-            self._call("integrate", allowed, chances, np.empty((2, len(allowed))))
-        else:
-            choices, places = self._memory[CHOICES], np.empty(SAMPLES, dtype=np.int64)
-            self._memory[CHOICES] = 2**52  # Draws that no choice will use.
-            try:
-                self._call("select_among", allowed, places)
-            finally:
-                self._memory[CHOICES] = choices
-            chances[:] = np.bincount(places, minlength=allowed[-1] + 1)[allowed] / SAMPLES
-        return chances
+        return f"<Agent {self.policy!r}: {self._summary()}>"
 
     def _shown_columns(self) -> dict[str, list[float]]:
         return {**super()._shown_columns(), "probability": list(self.probabilities().values())}
-
-    def _allocate(self, capacity: int, state: State, key: int, choices: int) -> None:
-        super()._allocate(capacity, state, key, choices)
-        self._select = self._kernel("select")

@@ -82,6 +82,17 @@ class Arms:
                 f"unknown arm {shown(label)}; the arms are {shown(self.labels)}"
             ) from None
 
+    def each(self, numbers: Iterable[float]) -> dict[Label, float]:
+        """A number for each arm, by label."""
+        return dict(zip(self.labels, numbers, strict=True))
+
+    def spread(self, places: Places, numbers: NDArray[np.float64]) -> dict[Label, float]:
+        """The same from numbers for some places. The other arms get 0."""
+        return self.each(np.bincount(places, numbers, len(self.labels)).tolist())
+
+    def at(self, places: Places) -> list[Label]:
+        return list(map(self.labels.__getitem__, places.tolist()))
+
     def among(self, labels: Iterable[Label] | None) -> Places:
         """The distinct places of some arms, in order; of all arms, for None."""
         if labels is None:

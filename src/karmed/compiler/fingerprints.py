@@ -38,7 +38,7 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
             yield from _codes(constant)
 
 
-def _references(function: FunctionType) -> tuple[dict[str, Any], list[Any]]:
+def references(function: FunctionType) -> tuple[dict[str, Any], list[Any]]:
     """The globals that a function names, and the values that it closes over."""
     names = sorted({name for code in _codes(function.__code__) for name in code.co_names})
 
@@ -51,7 +51,7 @@ def _references(function: FunctionType) -> tuple[dict[str, Any], list[Any]]:
             if name in vars(value) and value not in outer:
                 setattr(part, name, narrow(getattr(value, name), (*outer, value)))
         part.__all__ = [name for name in names if name in vars(part)]  # type: ignore[attr-defined]
-        part.__loader__ = _references  # type: ignore[assignment]
+        part.__loader__ = references  # type: ignore[assignment]
         return part
 
     scope = function.__globals__
@@ -62,7 +62,7 @@ def _references(function: FunctionType) -> tuple[dict[str, Any], list[Any]]:
 
 
 def _is_narrowed(value: Any) -> bool:
-    return getattr(value, "__loader__", None) is _references
+    return getattr(value, "__loader__", None) is references
 
 
 def copy(function: FunctionType) -> FunctionType:
@@ -84,7 +84,7 @@ def link(twin: FunctionType, original: FunctionType, convert: Callable[[Any], An
         vars(value).update({name: visit(getattr(value, name)) for name in value.__all__})
         return value
 
-    scope, closure = _references(original)
+    scope, closure = references(original)
     twin.__globals__.update({name: visit(value) for name, value in scope.items()})
     for cell, value in zip(twin.__closure__ or (), closure, strict=True):
         cell.cell_contents = visit(value)
@@ -141,7 +141,7 @@ def _of_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> s
         )
         for code in _codes(function.__code__)
     ]
-    scope, closure = _references(function)
+    scope, closure = references(function)
     defaults = function.__defaults__, list((function.__kwdefaults__ or {}).items())
     return digest(codes, fingerprint([*scope.items(), closure, defaults], (*callers, function)))
 

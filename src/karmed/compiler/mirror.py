@@ -1,7 +1,8 @@
 """A `Spec` as compiled code sees it: a named tuple of its members, with its methods.
 
 Members are the public fields, properties and class attributes. Floats, ints and arrays are
-passed at run time. Booleans, `Fixed` integers and functions are built into the code.
+passed at run time. Booleans, `Fixed` integers and functions are built into the code. Any other
+member is noted, so that a rule that uses it can be told why it may not.
 """
 
 import collections
@@ -9,41 +10,55 @@ import functools
 import inspect
 import numbers
 from types import FunctionType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from karmed.checks import shown
 from karmed.compiler.fingerprints import digest, fingerprint, freeze, is_ours, is_rule
-from karmed.compiler.primitives import Fixed, leaves
+from karmed.compiler.primitives import Fixed, Mirror
 from karmed.compiler.spec import Spec
 
 
-class Mirror(tuple[Any, ...]):
-    """The base of the named tuples that stand for a `Spec`."""
-
-    __slots__ = ()
-    _fields: ClassVar[tuple[str, ...]]
-    _methods: ClassVar[dict[str, FunctionType]]
-    _fingerprint: ClassVar[str]
+class UnusableError(Exception):
+    """Compiled code cannot hold a value. The message says what it is, or what it holds."""
 
 
 def mirror(spec: Spec) -> Mirror:
-    """Copy a value as it stands now. Members that compiled code cannot use are left out."""
+    """Copy a value as it stands now."""
     cls: Any = type(spec)
-    found = ((name, _member(getattr(spec, name))) for name in _member_names(cls))
-    members = {name: value for name, value in found if value is not None}
+    members, unusable = {}, {}
+    for name in _member_names(cls):
+        try:
+            if name.startswith("_"):
+                raise UnusableError("has a name that starts with _")
+            members[name] = _member(getattr(spec, name))
+        except UnusableError as error:
+            unusable[name] = str(error)
     make = _our_mirror_class if is_ours(cls) else _mirror_class
-    return make(cls, tuple(members))(*members.values())
+    return make(cls, tuple(members), tuple(unusable.items()))(*members.values())
 
 
-def shape(value: Any) -> str:
+def shape(value: Any, is_state: bool = False) -> str:
     """A fingerprint of the part of a mirror that is built into compiled code."""
+    if isinstance(value, Mirror):
+        return digest(value._fingerprint, [shape(item) for item in value])
     if isinstance(value, tuple):
-        kind = value._fingerprint if isinstance(value, Mirror) else fingerprint(type(value))
-        return digest(kind, [shape(item) for item in value])
+        return digest(fingerprint(type(value)), [shape(item, True) for item in value])
     if isinstance(value, bool | Fixed | FunctionType):
         return fingerprint(value)
-    return type(value).__name__
+    return str(value.shape) if is_state and isinstance(value, np.ndarray) else type(value).__name__
+
+
+def as_state(value: Any) -> Any:
+    """State is floats throughout, however it was typed."""
+    if isinstance(value, float | numbers.Real):
+        return float(value)
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(as_state, value))
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim:
+        return value.astype(np.float64)
+    raise UnusableError(f"holds {shown(value)}, where state has numbers and arrays of numbers")
 
 
 def _member(value: Any) -> Any:
@@ -54,20 +69,16 @@ def _member(value: Any) -> Any:
     if isinstance(value, Spec):
         return mirror(value)
     if isinstance(value, tuple) and hasattr(value, "_fields"):
-        is_state = all(isinstance(leaf, numbers.Real) for leaf in leaves(value))
-        return _state(value) if is_state else None
+        return as_state(value)
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
+        return value.astype(np.float64, copy=False)
     if isinstance(value, np.ndarray | tuple | list):
-        numeric = len(value) == 0 or isinstance(value[0], numbers.Real)
-        return np.asarray(value, dtype=np.float64) if numeric else None
-    function = freeze(value) if callable(value) else None
-    return function if is_rule(function) else None
-
-
-def _state(value: Any) -> Any:
-    """State is floats throughout, however it was typed."""
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(_state, value))
-    return float(value)
+        if np.iterable(value) and all(isinstance(x, numbers.Real) for x in value):
+            return np.asarray(value, dtype=np.float64)
+        raise UnusableError("is not a flat list of numbers")
+    if callable(value) and is_rule(function := freeze(value)):
+        return function
+    raise UnusableError("is None" if value is None else f"is a {type(value).__name__}")
 
 
 def _methods(cls: type) -> dict[str, FunctionType]:
@@ -82,12 +93,16 @@ def _methods(cls: type) -> dict[str, FunctionType]:
 @functools.lru_cache(maxsize=256)
 def _member_names(cls: type[Spec]) -> list[str]:
     names = {*dir(cls), *cls.__dataclass_fields__} - _methods(cls).keys()
-    return sorted(name for name in names if not name.startswith("_"))
+    return sorted(name for name in names if not name.startswith("__"))
 
 
-def _mirror_class(cls: type, names: tuple[str, ...]) -> type[Mirror]:
+def _mirror_class(cls: type, names: tuple[str, ...], unusable: Any) -> type[Mirror]:
     methods = {name: freeze(method) for name, method in _methods(cls).items()}
-    attributes = {"_methods": methods, "_fingerprint": fingerprint([names, *methods.items()])}
+    attributes = {
+        "_methods": methods,
+        "_unusable": dict(unusable),
+        "_fingerprint": fingerprint([names, *methods.items()]),
+    }
     fields = collections.namedtuple(cls.__name__, names)  # type: ignore[misc]
     return type(cls.__name__, (fields, Mirror), {**methods, **attributes})
 

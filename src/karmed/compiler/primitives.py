@@ -1,10 +1,11 @@
 """What compiled code needs beyond plain arithmetic, with its meaning in Python.
 
-The compiler swaps each of these for a few instructions (`intrinsics.py`).
+The compiler swaps each of these for a few instructions (`backend/intrinsics.py`).
 """
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias, TypeVar
+from types import FunctionType
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,15 @@ across = range
 
 class Fixed(int):
     """An integer that is built into compiled code, where others are passed at run time."""
+
+
+class Mirror(tuple[Any, ...]):
+    """The base of the named tuples that stand for a `Spec`. See `mirror.py`."""
+
+    __slots__ = ()
+    _methods: ClassVar[dict[str, FunctionType]]
+    _unusable: ClassVar[dict[str, str]]
+    _fingerprint: ClassVar[str]
 
 
 def wrap(n: int) -> int:
@@ -93,11 +103,20 @@ def smaller(a: float, b: float) -> float:
     return where(a < b, a, b)
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """The numbers and arrays in nested tuples that are passed at run time, in order."""
+def leaves(value: Any, is_state: bool = False) -> Iterator[Any]:
+    """What is passed at run time from nested tuples, in order: numbers, and a mirror's arrays.
+
+    An array in any other tuple is *state*. Its size is fixed, so it counts as so many numbers.
+    """
     if isinstance(value, tuple):
+        is_state = not isinstance(value, Mirror)
         for item in value:
-            yield from leaves(item)
+            if type(item) is float:  # Most are, and a generator for each would take longer.
+                yield item
+            else:
+                yield from leaves(item, is_state)
+    elif is_state and isinstance(value, np.ndarray):
+        yield from value.flat
     elif not (isinstance(value, bool | Fixed) or callable(value)):
         yield value
 
@@ -105,25 +124,33 @@ def leaves(value: Any) -> Iterator[Any]:
 def read(like: T, memory: Cells, at: int, stride: int) -> T:
     """A value shaped `like` another, from every `stride`-th cell of memory.
 
-    An array's cell says how far from `at` its length lies; its items follow the length.
+    Arrays are views of the memory, so a rule changes them in place. The cell of a mirror's array
+    says how far from `at` its length lies, and its items follow the length.
     """
-    numbers = iter(memory[at::stride])
+    rest = np.asarray(memory)[at::stride]
 
-    def fill(part: Any) -> Any:
+    def take(n: int) -> Cells:
+        nonlocal rest
+        taken, rest = rest[:n], rest[n:]
+        return taken
+
+    def fill(part: Any, is_state: bool) -> Any:
         if isinstance(part, tuple):
-            return tuple.__new__(type(part), map(fill, part))
+            return tuple.__new__(type(part), [fill(x, not isinstance(part, Mirror)) for x in part])
         if isinstance(part, np.ndarray):
-            start = at + int(next(numbers)) + 1
+            if is_state:
+                return take(part.size).reshape(part.shape)
+            start = at + int(take(1)[0]) + 1
             return memory[start : start + int(memory[start - 1])]
-        return type(part)(next(numbers)) if any(True for _ in leaves(part)) else part
+        return type(part)(take(1)[0]) if any(True for _ in leaves(part)) else part
 
-    return fill(like)  # type: ignore[no-any-return]
+    return fill(like, False)  # type: ignore[no-any-return]
 
 
-def write(value: Any, memory: Cells, at: int, stride: int) -> None:
-    """Put a nested tuple of numbers where `read` finds it."""
-    for position, leaf in enumerate(leaves(value)):
-        memory[at + position * stride] = leaf
+def write(like: T, value: T, memory: Cells, at: int, stride: int) -> None:
+    """Put state where `read` finds it. Compiled, it skips arrays that are there already."""
+    numbers = list(leaves(value))
+    memory[at : at + len(numbers) * stride : stride] = numbers
 
 
 def pack(value: Any) -> Cells:

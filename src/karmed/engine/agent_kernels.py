@@ -1,16 +1,15 @@
-"""The compiled calls of a live learner. Its memory starts with where it stands."""
+"""The compiled calls of an `ArmTable`, whose memory is a header and then a learner's."""
 
-from math import inf, nan
+from math import inf, log, nan
 
-import numpy as np
-
-from karmed.checks import InputError
 from karmed.checks.labels import Places
 from karmed.compiler.primitives import Cells, cells, prefetch
 from karmed.compiler.spec import Spec
-from karmed.engine.faults import fault
-from karmed.engine.learner import ARM, PROBABILITY, REWARD, TOP, Learner, Turn
+from karmed.engine.layout import ARM, PROBABILITY, REWARD, TOP
+from karmed.engine.learner import Learner, Turn
 from karmed.engine.quadrature import win_chances
+from karmed.engine.tournament_tree import build, descend, set_leaf
+from karmed.random import RANKING, fork, uniform
 
 # The rewards so far, the number of arms, the key of the draws, and the choices so far.
 REWARDS, ARMS, KEY, CHOICES, HEADER = range(5)
@@ -20,19 +19,12 @@ AHEAD = 24  # With many arms, each row of a batch would otherwise wait for main 
 
 
 class AgentKernels(Spec):
-    """One lane of a learner. Its draws are those of run 0 in a simulation with the same seed."""
+    """One lane of a learner. Its draws are those of run 0 in a simulation with the same seed.
+
+    A call returns FAULT where a rule gave NaN.
+    """
 
     learner: Learner
-
-    def memory(self, k: int, key: int, choices: int = 0) -> Cells:
-        """New memory, with only its header filled in. Not compiled."""
-        memory = np.zeros(HEADER + self.learner.size)
-        memory[ARMS], memory[KEY], memory[CHOICES] = k, key, choices
-        return memory
-
-    def fault(self, memory: Cells) -> InputError:
-        """The error to raise after a call gave FAULT. Not compiled."""
-        return fault(self.learner, memory[HEADER:], self.turn(memory))
 
     def turn(self, memory: Cells) -> Turn:
         t, k = memory[REWARDS] + 1.0, int(memory[ARMS])
@@ -73,19 +65,31 @@ class AgentKernels(Spec):
             out[n] = allowed[int(body[ARM])]
         return 0
 
-    def priorities(self, memory: Cells, allowed: Places, out: Cells) -> float:
-        """Give one draw of some arms' priorities, and return ε; NaN for a fault."""
+    def rank(self, memory: Cells, allowed: Places, out: Places, tree: Cells) -> int:
+        """Choose arms one by one from a tree, taking each out. `allowed` is left out of order."""
         learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        first_leaf, priorities = len(tree) // 4, learner.row(body, learner.priority_row)
         if not learner.prioritise_some(body, turn, allowed):
-            return nan
+            return FAULT
         for place in range(len(allowed)):
-            out[place] = learner.row(body, learner.priority_row)[place]
-        return learner.epsilon(body, turn, 0)
+            # With Gumbel's noise added, the highest priority is a draw from the softmax.
+            u = uniform(fork(fork(fork(turn.key, RANKING), turn.step), place)) + 2.0**-54
+            noise = -log(-log(u)) if learner.policy.softmax else 0.0
+            tree[2 * (first_leaf + place)] = priorities[place] + noise
+        build(cells(tree, 0), first_leaf, len(allowed))
+        for n in range(len(out)):
+            last, (epsilon, u) = len(allowed) - 1 - n, learner.toss(body, self.turn(memory), 0)
+            place = int(descend(cells(tree, 0), first_leaf, last + 1, epsilon, u))
+            out[n], allowed[place] = allowed[place], allowed[last]
+            set_leaf(cells(tree, 0), first_leaf + place, tree[2 * (first_leaf + last)], 1.0)
+            set_leaf(cells(tree, 0), first_leaf + last, -inf, 0.0)
+            memory[CHOICES] += 1
+        return 0
 
     def chances(self, memory: Cells, allowed: Places, out: Cells) -> int:
         """Give each allowed arm's probability, if priorities are not random."""
         learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
-        if not self.priorities(memory, allowed, out) >= 0:
+        if not learner.prioritise_some(body, turn, allowed):
             return FAULT
         learner.weigh(body, len(allowed))
         for place in range(len(allowed)):

@@ -4,7 +4,8 @@ from math import inf
 
 from karmed.compiler.primitives import Cells, apart, cells, larger_unordered
 from karmed.engine.lane_scan import LaneScan
-from karmed.engine.learner import ARM, LEADER, Turn
+from karmed.engine.layout import ARM, LEADER
+from karmed.engine.learner import Turn
 from karmed.engine.toss import beyond, explored, nth
 
 STRIDE = 64

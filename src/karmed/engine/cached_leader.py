@@ -4,7 +4,8 @@ from math import inf
 
 from karmed.compiler.primitives import Cells, across, larger, read, where
 from karmed.engine.lane_scan import LaneScan
-from karmed.engine.learner import ARM, LEADER, RUNNER_UP, TOP, Turn
+from karmed.engine.layout import ARM, LEADER, RUNNER_UP, TOP
+from karmed.engine.learner import Turn
 
 
 class CachedLeader(LaneScan):
@@ -22,7 +23,7 @@ class CachedLeader(LaneScan):
         arms, leaders = self.row(memory, ARM), self.row(memory, LEADER)
         best, second = self.row(memory, TOP), self.row(memory, RUNNER_UP)
         for lane in across(self.lanes):
-            state = read(self.policy.untried, self.state(memory, -1), lane, self.lanes)
+            state = read(self.policy.untried, self.pulled(memory, lane), lane, self.lanes)
             priority = self.policy.priority(state, self.now(memory, turn, lane), 0)
             leads = arms[lane] == leaders[lane]
             challenge = where(leads, -inf, priority)

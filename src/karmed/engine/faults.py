@@ -21,7 +21,8 @@ def fault(learner: Learner, memory: Cells, turn: Turn) -> InputError:
     def state(arm: int, lane: int) -> Any:
         return read(policy.untried, learner.state(memory, arm), lane, learner.lanes)
 
-    unlearnt = [arm for lane in lanes if math.isnan((arm := state(-1, lane)).value)]
+    pulled = (read(policy.untried, learner.pulled(memory, n), n, learner.lanes) for n in lanes)
+    unlearnt = [arm for arm in pulled if math.isnan(arm.value)]
     for schedule in (member for member in members if isinstance(member, Guarded)):
         try:
             for n in [arm.count for arm in unlearnt] or [turn.t]:

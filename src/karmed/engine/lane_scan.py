@@ -1,7 +1,8 @@
 """Choosing the highest priority, with fair ties, by a scan of all arms."""
 
 from karmed.compiler.primitives import Cells, across, where
-from karmed.engine.learner import ARM, LEADER, SPARE, TOP, TOSS, Learner, Turn
+from karmed.engine.layout import ARM, LEADER, SPARE, TOP, TOSS
+from karmed.engine.learner import Learner, Turn
 from karmed.engine.toss import beyond, explored, nth
 
 

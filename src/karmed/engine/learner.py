@@ -1,32 +1,19 @@
-"""A policy's state in flat memory, and the loops that update it.
-
-Memory is rows of `lanes` floats. The first rows are the named ones below. Then come the shared
-state, a copy of the pulled arm's state, each arm's state, and each arm's priority. Every
-innermost loop runs along a row.
-"""
+"""Choosing and learning, as loops over lanes."""
 
 from math import inf, nan
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from karmed.compiler.primitives import (
     Cells,
-    Fixed,
     across,
-    cells,
     larger,
-    leaves,
     read,
     words,
-    wrap,
     write,
 )
-from karmed.compiler.spec import Spec
-from karmed.policies.base import Now, Policy
-from karmed.random import CHOICE, PRIORITY, RUN, fork, mix, uniform
-
-# A choice leaves ARM and PROBABILITY; learning takes those and REWARD. RUN_KEY tells a
-# lane's draws from those of other runs. The rest serve the choice.
-ARM, REWARD, PROBABILITY, RUN_KEY, LEADER, TOP, RUNNER_UP, TOSS, SPARE, ROWS = range(10)
+from karmed.engine.layout import ARM, PROBABILITY, REWARD, ROWS, RUNNER_UP, TOP, Layout
+from karmed.policies.base import Now
+from karmed.random import CHOICE, PRIORITY, RUN, fork, run_draw, uniform
 
 MOST_REDRAWS = 100
 
@@ -40,48 +27,11 @@ class Turn(NamedTuple):
     step: int
 
 
-class Learner(Spec):
+class Learner(Layout):
     """All of a step but `pick`, the way from priorities to an arm, which subclasses supply.
 
     A method that returns a bool returns False where a rule gave NaN.
     """
-
-    policy: Policy[Any]
-    capacity: int
-    """The most arms. If it is `Fixed`, so is the whole layout."""
-    lanes: Fixed
-
-    group: ClassVar[Fixed] = Fixed(4)
-    """The arms that a scan takes in between one store of its running result and the next."""
-
-    @property
-    def fields(self) -> Fixed:
-        """The rows that one arm's state takes."""
-        return Fixed(len(list(leaves(self.policy.untried))))
-
-    @property
-    def pulled_row(self) -> Fixed:
-        return Fixed(ROWS + len(list(leaves(self.policy.shared))))
-
-    @property
-    def priority_row(self) -> int:
-        return type(self.capacity)(self.pulled_row + (1 + self.capacity) * self.fields)
-
-    @property
-    def size(self) -> int:
-        """The cells of memory that the learner needs."""
-        return type(self.capacity)((self.priority_row + self.capacity + self.group) * self.lanes)
-
-    def row(self, memory: Cells, n: int) -> Cells:
-        return cells(memory, n * self.lanes)
-
-    def state(self, memory: Cells, arm: int) -> Cells:
-        """The rows of an arm's state. Arm −1 is the copy of the pulled arm."""
-        return cells(memory, (self.pulled_row + (1 + arm) * self.fields) * self.lanes)
-
-    def draw(self, memory: Cells, occasion: int, lane: int) -> int:
-        """A lane's own draw for an occasion that all runs have."""
-        return mix(wrap(occasion) + wrap(words(self.row(memory, RUN_KEY))[lane]))
 
     def now(self, memory: Cells, turn: Turn, lane: int) -> Now:
         shared = read(self.policy.shared, memory, ROWS * self.lanes + lane, self.lanes)
@@ -90,18 +40,19 @@ class Learner(Spec):
     def reset(self, memory: Cells, turn: Turn, run: int) -> None:
         """Forget everything, and start the runs from `run` on."""
         self.seed(memory, turn, run)
+        untried, shared = self.policy.untried, self.policy.shared
         for lane in range(self.lanes):
-            write(self.policy.shared, memory, ROWS * self.lanes + lane, self.lanes)
+            write(shared, shared, memory, ROWS * self.lanes + lane, self.lanes)
         for arm in range(turn.k):
             state = self.state(memory, arm)
             for lane in across(self.lanes):
-                write(self.policy.untried, state, lane, self.lanes)
+                write(untried, untried, state, lane, self.lanes)
         self.reindex(memory, turn)
 
     def seed(self, memory: Cells, turn: Turn, run: int) -> None:
         """Give the lanes the draws of the runs from `run` on."""
         for lane in range(self.lanes):
-            words(self.row(memory, RUN_KEY))[lane] = fork(fork(turn.key, RUN), run + lane)
+            self.run_keys(memory)[lane] = fork(fork(turn.key, RUN), run + lane)
 
     def reindex(self, memory: Cells, turn: Turn) -> None:
         """Catch up with arms whose state was written from outside."""
@@ -151,8 +102,8 @@ class Learner(Spec):
 
     def prioritise_some(self, memory: Cells, turn: Turn, arms: Any) -> bool:
         """Fill the first rows of priorities from these arms, for a choice among them alone."""
-        self.row(memory, RUNNER_UP)[0] = inf  # Such a choice overwrites a tracked leader.
-        sound = True
+        self.row(memory, RUNNER_UP)[0] = inf  # Such a choice overwrites a cached leader.
+        sound = self.epsilon(memory, turn, 0) >= 0
         for place in range(len(arms)):
             if not self.prioritise_arm(memory, turn, arms[place], place):
                 sound &= self.policy.random and self.redraw(memory, turn, arms[place], place)
@@ -162,7 +113,7 @@ class Learner(Spec):
         draw = fork(fork(fork(turn.key, PRIORITY), turn.step), arm * MOST_REDRAWS + attempt)
         state = read(self.policy.untried, self.state(memory, arm), lane, self.lanes)
         now = self.now(memory, turn, lane)
-        return float(self.policy.priority(state, now, self.draw(memory, draw, lane)))
+        return float(self.policy.priority(state, now, run_draw(draw, self.run_keys(memory)[lane])))
 
     def prioritise_arm(self, memory: Cells, turn: Turn, arm: int, place: int) -> bool:
         """Put an arm's priority in row `place` of the priorities."""
@@ -207,7 +158,7 @@ class Learner(Spec):
 
     def toss(self, memory: Cells, turn: Turn, lane: int) -> tuple[float, float]:
         """ε, and the uniform number that decides the choice."""
-        draw = self.draw(memory, fork(fork(turn.key, CHOICE), turn.step), lane)
+        draw = run_draw(fork(fork(turn.key, CHOICE), turn.step), self.run_keys(memory)[lane])
         return self.epsilon(memory, turn, lane), uniform(draw)
 
     def learn(self, memory: Cells, turn: Turn) -> bool:
@@ -218,26 +169,25 @@ class Learner(Spec):
         return sound
 
     def absorb(self, memory: Cells, turn: Turn) -> bool:
-        """Learn, but leave any index stale. A NaN estimate is not stored."""
+        """Learn, but leave any index stale. A NaN estimate is not copied back to its arm."""
         policy, lanes = self.policy, self.lanes
-        rewards = self.row(memory, REWARD)
-        probabilities, pulled = self.row(memory, PROBABILITY), self.state(memory, -1)
-        if self.pulled_row > ROWS:
+        rewards, probabilities = self.row(memory, REWARD), self.row(memory, PROBABILITY)
+        if self.pulled_row > ROWS:  # Then there is shared state.
             self.gather(memory)
             for lane in across(lanes):
-                state = read(policy.untried, pulled, lane, lanes)
+                state = read(policy.untried, self.pulled(memory, lane), lane, lanes)
                 shared = policy.observe(state, self.now(memory, turn, lane), rewards[lane])
-                write(shared, memory, ROWS * lanes + lane, lanes)
+                write(policy.shared, shared, memory, ROWS * lanes + lane, lanes)
         if policy.ages:
             self.age(memory, turn)
         if policy.ages or self.pulled_row == ROWS:
             self.gather(memory)
         faults = 0
         for lane in across(lanes):
+            pulled, now = self.pulled(memory, lane), self.now(memory, turn, lane)
             state = read(policy.untried, pulled, lane, lanes)
-            now = self.now(memory, turn, lane)
             learnt = policy.learn(state, now, rewards[lane], probabilities[lane])
-            write(learnt, pulled, lane, lanes)
+            write(policy.untried, learnt, pulled, lane, lanes)
             faults += learnt.value != learnt.value
         if faults:
             return False
@@ -247,13 +197,13 @@ class Learner(Spec):
     def gather(self, memory: Cells) -> None:
         """Copy each lane's pulled arm into one set of rows, where rules vectorise."""
         arms, pulled = self.row(memory, ARM), self.state(memory, -1)
-        for lane in range(self.lanes):
+        for lane in range(self.lanes * self.is_copied):
             self.copy(self.state(memory, int(arms[lane])), pulled, lane)
 
     def scatter(self, memory: Cells) -> None:
         """Copy them back."""
         arms, pulled = self.row(memory, ARM), self.state(memory, -1)
-        for lane in range(self.lanes):
+        for lane in range(self.lanes * self.is_copied):
             self.copy(pulled, self.state(memory, int(arms[lane])), lane)
 
     def copy(self, source: Cells, target: Cells, lane: int) -> None:
@@ -269,4 +219,4 @@ class Learner(Spec):
                 state = read(self.policy.untried, rows, lane, self.lanes)
                 share = self.share(memory, arm, lane) if self.policy.softmax else nan
                 aged = self.policy.age(state, self.now(memory, turn, lane), share)
-                write(aged, rows, lane, self.lanes)
+                write(self.policy.untried, aged, rows, lane, self.lanes)

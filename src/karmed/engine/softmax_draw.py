@@ -3,7 +3,8 @@
 from math import exp
 
 from karmed.compiler.primitives import Cells, across
-from karmed.engine.learner import ARM, PROBABILITY, RUNNER_UP, SPARE, TOP, Learner, Turn
+from karmed.engine.layout import ARM, PROBABILITY, RUNNER_UP, SPARE, TOP
+from karmed.engine.learner import Learner, Turn
 from karmed.engine.toss import beyond, explored
 
 SCALE = RUNNER_UP  # One over the sum of the weights.

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karmed.checks import InputError
-from karmed.compiler.primitives import leaves
+from karmed.compiler.primitives import Fixed, leaves
+from karmed.engine.layout import Layout
 from karmed.policies.base import Columns, Policy
 
 
@@ -18,9 +19,9 @@ class State(NamedTuple):
 
 
 def named(value: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
-    """Each number in nested tuples, with a name such as "slow.mean"."""
+    """Each number in nested tuples and arrays, with a name such as "slow.means.0"."""
     for name, item in zip(getattr(value, "_fields", range(len(value))), value, strict=True):
-        if isinstance(item, tuple):
+        if isinstance(item, tuple | np.ndarray):
             yield from named(item, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", float(item)
@@ -28,6 +29,7 @@ def named(value: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
 
 def blank(policy: Policy[Any], k: int) -> State:
     """The state of k arms before any reward."""
+    _ = Layout(policy, k, Fixed(1)).size  # This raises if the state cannot be laid out.
     columns = {name: np.full(k, value) for name, value in named(policy.untried)}
     if not {"value", "count"} <= columns.keys():
         raise InputError(f"the state of {policy!r} needs fields named value and count")

@@ -4,7 +4,8 @@ from math import inf
 
 from karmed.compiler.primitives import Cells, cells
 from karmed.engine.lane_scan import LaneScan
-from karmed.engine.learner import ARM, Turn
+from karmed.engine.layout import ARM
+from karmed.engine.learner import Turn
 from karmed.engine.toss import beyond, explored, nth
 
 
@@ -29,33 +30,47 @@ class TournamentTree(LaneScan):
 
     def reindex(self, memory: Cells, turn: Turn) -> None:
         tree = self.tree(memory)
-        for arm in range(self.first_leaf):
-            leaf = 2 * (self.first_leaf + arm)
-            tree[leaf] = self.priority(memory, turn, arm, 0, 0) if arm < turn.k else -inf
-            tree[leaf + 1] = 1.0 if arm < turn.k else 0.0
-        for node in range(self.first_leaf - 1, 0, -1):
-            _play(tree, node)
+        for arm in range(turn.k):
+            tree[2 * (self.first_leaf + arm)] = self.priority(memory, turn, arm, 0, 0)
+        build(tree, self.first_leaf, turn.k)
 
     def learnt(self, memory: Cells, turn: Turn) -> None:
         self.changed(memory, turn, int(memory[ARM]))
 
     def changed(self, memory: Cells, turn: Turn, arm: int) -> None:
-        tree, node = self.tree(memory), self.first_leaf + arm
-        tree[2 * node], tree[2 * node + 1] = self.priority(memory, turn, arm, 0, 0), 1.0
-        while node > 1 and _play(tree, node >> 1):
-            node >>= 1
+        priority = self.priority(memory, turn, arm, 0, 0)
+        set_leaf(self.tree(memory), self.first_leaf + arm, priority, 1.0)
 
     def choose(self, memory: Cells, turn: Turn) -> bool:
-        tree = self.tree(memory)
-        epsilon, u = self.toss(memory, turn, 0)
-        node, best, left = 1, tree[2], nth(beyond(epsilon, u), tree[3])
-        while node < self.first_leaf and u >= epsilon:
-            node *= 2
-            below = tree[2 * node + 1] if tree[2 * node] == best else 0.0
-            if left >= below:
-                node, left = node + 1, left - below
-        memory[ARM] = explored(epsilon, u, turn.k, float(node - self.first_leaf))
-        return bool((epsilon == epsilon) & (best == best))
+        tree, (epsilon, u) = self.tree(memory), self.toss(memory, turn, 0)
+        memory[ARM] = descend(tree, self.first_leaf, turn.k, epsilon, u)
+        return bool((epsilon == epsilon) & (tree[2] == tree[2]))
+
+
+def build(tree: Cells, first_leaf: int, n: int) -> None:
+    """Fill in a tree whose first n leaves have their priorities."""
+    for leaf in range(first_leaf, 2 * first_leaf):
+        is_arm = leaf < first_leaf + n
+        tree[2 * leaf], tree[2 * leaf + 1] = tree[2 * leaf] if is_arm else -inf, is_arm
+    for node in range(first_leaf - 1, 0, -1):
+        _play(tree, node)
+
+
+def set_leaf(tree: Cells, node: int, priority: float, arms: float) -> None:
+    tree[2 * node], tree[2 * node + 1] = priority, arms
+    while node > 1 and _play(tree, node >> 1):
+        node >>= 1
+
+
+def descend(tree: Cells, first_leaf: int, n: int, epsilon: float, u: float) -> float:
+    """The leaf, of the first n, that a toss leads to."""
+    node, best, left = 1, tree[2], nth(beyond(epsilon, u), tree[3])
+    while node < first_leaf and u >= epsilon:
+        node *= 2
+        below = tree[2 * node + 1] if tree[2 * node] == best else 0.0
+        if left >= below:
+            node, left = node + 1, left - below
+    return explored(epsilon, u, n, float(node - first_leaf))
 
 
 def _play(tree: Cells, node: int) -> bool:

@@ -6,16 +6,16 @@ Variances are kept in units of the noise, so no scale is assumed. docs/auto.md h
 """
 
 from math import log, sqrt
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from karmed.compiler.primitives import larger, smaller, where
+import numpy as np
+
+from karmed.compiler.primitives import Cells, larger, smaller, where
 from karmed.compiler.spec import Spec
 
-Six: TypeAlias = tuple[float, float, float, float, float, float]
-
-DRIFTS: Six = (0.0, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
-"""The variance of a true value's move in one step, over the variance of the noise."""
-ROOT_DRIFTS: Six = tuple(map(sqrt, DRIFTS))  # type: ignore[assignment]
+DRIFTS = np.array([0.0, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2])
+"""For each filter, the variance of a true value's move in one step, over that of the noise."""
+ROOT_DRIFTS, FILTERS = np.sqrt(DRIFTS), len(DRIFTS)
 TINY = 1e-250
 
 
@@ -31,14 +31,14 @@ class ArmBelief(NamedTuple):
     recent: float  # The mean of the last few rewards.
     rise: float  # The evidence for a jump up.
     fall: float  # And down.
-    means: Six
-    variances: Six
+    means: Cells
+    variances: Cells
 
 
 class SharedBelief(NamedTuple):
     """What all arms share."""
 
-    weights: Six
+    weights: Cells
     jumps: float
     shaken: float  # The variance that jumps of other arms have added to every arm, in all.
     origin: float  # The first reward. Values are summed from here, to keep their precision.
@@ -56,90 +56,38 @@ class SharedBelief(NamedTuple):
     latest: ArmBelief  # The arm that had the latest reward.
 
 
-class Prior(NamedTuple):
-    """The weights before any reward. Compiled code would take a bare tuple for an array."""
-
-    weights: Six
-
-
-def dot(a: Six, b: Six) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3] + a[4] * b[4] + a[5] * b[5]
-
-
-def plus(a: Six, b: Six, scale: float) -> Six:
-    """a + scale·b."""
-    first = a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
-    return (*first, a[3] + scale * b[3], a[4] + scale * b[4], a[5] + scale * b[5])
-
-
-def scaled(a: Six, scale: float) -> Six:
-    return a[0] * scale, a[1] * scale, a[2] * scale, a[3] * scale, a[4] * scale, a[5] * scale
-
-
-def times(a: Six, b: Six) -> Six:
-    return a[0] * b[0], a[1] * b[1], a[2] * b[2], a[3] * b[3], a[4] * b[4], a[5] * b[5]
-
-
-def gains(v: Six) -> Six:
-    """Kalman's gains for these variances, which are also the variances after the reward."""
-    first = v[0] / (v[0] + 1), v[1] / (v[1] + 1), v[2] / (v[2] + 1)
-    return (*first, v[3] / (v[3] + 1), v[4] / (v[4] + 1), v[5] / (v[5] + 1))
-
-
-def spread_evidence(gain: Six, square: float) -> Six:
-    """Twice the normal log likelihood of a squared error, z²g + ln(1 − g), by a short series."""
-    squared = times(gain, gain)
-    penalty = times(squared, plus(scaled(ONES, 0.5), squared, 1.5))
-    return plus(scaled(gain, square - 1.0), penalty, -1.0)
-
-
-def exps(a: Six) -> Six:
-    return _exp(a[0]), _exp(a[1]), _exp(a[2]), _exp(a[3]), _exp(a[4]), _exp(a[5])
-
-
-def _exp(x: float) -> float:
-    """(1 + x/8)⁸: near eˣ for the small x that are usual, cheap, and bounded for the others."""
-    base = 1.0 + smaller(larger(x, -7.0), 20.0) / 8.0
-    fourth = (base * base) * (base * base)
-    return fourth * fourth
-
-
-ZEROS: Six = (0.0,) * 6
-ONES: Six = (1.0,) * 6
-UNTRIED = ArmBelief(0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, ZEROS, ONES)
+UNTRIED = ArmBelief(0.0, 0.0, 1.0, *[0.0] * 6, np.zeros(FILTERS), np.ones(FILTERS))  # type: ignore[call-arg,arg-type]
 
 
 class DriftFilter(Spec):
     """The rules, and their constants, which `benchmarks/tune_auto.py` searches for."""
 
-    doubt: float = 0.9
+    prior_ratio: float = 0.9
     """The prior weight of each rate of drift, over that of the next slower one."""
-    openness: float = 0.23
+    prior_return: float = 0.23
     """At step t, this over t + 10 of the weights goes back to the prior."""
-    credulity: float = 0.5
+    error_weight: float = 0.5
     """The log weight that a rate loses for each unit of squared error."""
-    alertness: float = 1.0
+    spread_weight: float = 1.0
     """The weight of the evidence from the size of an error."""
-    outrage: float = 12.0
+    max_squared_error: float = 12.0
     """The most that one squared error can count, in units of the noise."""
-    threshold: float = 0.5
-    wariness: float = 1.4
-    """An alarm takes `threshold`, and this times ln of the steps between jumps so far."""
-    contagion: float = 0.42
+    alarm_base: float = 0.5
+    alarm_slope: float = 1.4
+    """An alarm takes `alarm_base`, and this times ln of the steps between jumps so far."""
+    jump_share: float = 0.42
     """The part of a jump's square that is added to every other arm's variance."""
-    borrowed: float = 23.0
+    pooled_count: float = 23.0
     """How many of an arm's own rewards the pooled noise is worth."""
-    guess: float = 0.41
+    spread_say: float = 0.41
     """The say that half the spread of the values has in the pooled noise."""
 
     @property
-    def prior(self) -> "Prior":
-        weights = [self.doubt**n for n in range(6)]
-        return Prior(tuple(weight / sum(weights) for weight in weights))  # type: ignore[arg-type]
-
-    @property
     def start(self) -> SharedBelief:
-        return SharedBelief(self.prior.weights, *[0.0] * 14, UNTRIED)  # type: ignore[call-arg,arg-type]
+        """The shared state before any reward. Its weights are the prior."""
+        weights = [self.prior_ratio**n for n in range(FILTERS)]
+        prior = np.array([weight / sum(weights) for weight in weights])
+        return SharedBelief(prior, *[0.0] * 14, UNTRIED)  # type: ignore[call-arg,arg-type]
 
     def staleness(self, arm: ArmBelief, world: SharedBelief, t: float) -> float:
         """The variance that an arm's value has gained since its last reward, in noise units."""
@@ -149,51 +97,61 @@ class DriftFilter(Spec):
         """The variance of an arm's rewards. While all rewards are alike, any number will do."""
         errors = larger(arm.count - 1.0, 0.0)
         pooled = where(world.pooled > 0, world.pooled, 1.0)
-        return (self.borrowed * pooled + errors * arm.noise) / (self.borrowed + errors)
+        return (self.pooled_count * pooled + errors * arm.noise) / (self.pooled_count + errors)
 
     def observe(self, arm: ArmBelief, world: SharedBelief, t: float, reward: float) -> SharedBelief:
-        """Take in a reward. The arm's new state is the result's `latest`."""
+        """Take in a reward, changing the shared arrays. The arm's new state is `latest`."""
         is_new = arm.count == 0
-        errors = plus(scaled(ONES, reward), arm.means, -1.0)
-        error = where(is_new, 0.0, dot(world.weights, errors))
+        weights, means, variances = world.weights, world.latest.means, world.latest.variances
+        error = 0.0
+        for n in range(FILTERS):
+            error += weights[n] * (reward - arm.means[n])
+        error = where(is_new, 0.0, error)
         inflation = 1.0 + arm.variance + self.staleness(arm, world, t)
         square = error * error / inflation
         own_noise = arm.noise + (square - arm.noise) / larger(arm.count, 1.0)
-        scale = (self.borrowed * world.pooled + arm.count * own_noise) / (self.borrowed + arm.count)
+        scale = (self.pooled_count * world.pooled + arm.count * own_noise) / (
+            self.pooled_count + arm.count
+        )
         precision = 1.0 / (scale * inflation + TINY)
 
         # Page's cumulative sums. Errors are clipped, so that no single reward raises an alarm.
         z = smaller(larger(error * sqrt(precision), -2.0), 2.0)
         rise, fall = larger(arm.rise + z - 0.5, 0.0), larger(arm.fall - z - 0.5, 0.0)
-        alarm = self.threshold + self.wariness * log((t + 100.0) / (1.0 + world.jumps))
+        alarm = self.alarm_base + self.alarm_slope * log((t + 100.0) / (1.0 + world.jumps))
         jumped = larger(rise, fall) > alarm
         recent = where(is_new, reward, arm.recent + 0.25 * (reward - arm.recent))
         jump = smaller((recent - arm.value) ** 2 * precision + 1.0, 100.0)
-        shaken = world.shaken + where(jumped, self.contagion * jump, 0.0)
+        shaken = world.shaken + where(jumped, self.jump_share * jump, 0.0)
 
-        grown = plus(plus(arm.variances, DRIFTS, t - arm.stamp), ONES, world.shaken - arm.shaken)
-        variances = gains(grown)
+        surprise = smaller(square * inflation * inflation * precision, self.max_squared_error)
+        total = 0.0
+        for n in range(FILTERS):
+            grown = arm.variances[n] + (t - arm.stamp) * DRIFTS[n] + (world.shaken - arm.shaken)
+            gain, miss = grown / (grown + 1.0), reward - arm.means[n]
+            means[n], variances[n] = arm.means[n] + gain * miss, gain
 
-        # A rate gains by predicting the reward and by predicting its spread. The first part is
-        # linear in the reward and the second is clipped, so that rare clicks and heavy tails do
-        # not pass for drift.
-        losses = plus(times(errors, errors), ONES, -error * error)
-        surprise = smaller(square * inflation * inflation * precision, self.outrage)
-        evidence = scaled(spread_evidence(variances, surprise), 0.5 * self.alertness)
-        evidence = plus(evidence, losses, -self.credulity * precision)
-        weights = times(world.weights, exps(scaled(evidence, where(is_new, 0.0, 1.0))))
-        back = self.openness / (t + 10.0)
-        weights = plus(scaled(weights, (1.0 - back) / dot(weights, ONES)), self.prior.weights, back)
+            # A rate gains by predicting the reward and by predicting its spread. The first part
+            # is linear in the reward and the second is clipped, so that rare clicks and heavy
+            # tails do not pass for drift.
+            evidence = _spread_evidence(gain, surprise) * (0.5 * self.spread_weight)
+            evidence -= self.error_weight * precision * (miss * miss - error * error)
+            weights[n] *= _bounded_exp(evidence * where(is_new, 0.0, 1.0))
+            total += weights[n]
 
-        means = plus(arm.means, times(variances, errors), 1.0)
-        unsure = 0.3 + self.contagion * jump  # The alarm may be false, so the arm is tried again.
-        if is_new | jumped:
-            means, variances = scaled(ONES, recent), scaled(ONES, where(is_new, 1.0, unsure))
+        if is_new | jumped:  # The alarm may be false, so the arm is made unsure, and tried again.
+            for n in range(FILTERS):
+                means[n], variances[n] = recent, where(is_new, 1.0, 0.3 + self.jump_share * jump)
             rise = fall = 0.0
-        offsets = plus(means, ONES, -means[0])
-        offset = dot(weights, offsets)
-        disagreement = (dot(weights, times(offsets, offsets)) - offset * offset) / (scale + TINY)
-        variance = dot(weights, variances) + smaller(larger(disagreement, 0.0), 1.0)
+
+        back, offset, squares, variance = self.prior_return / (t + 10.0), 0.0, 0.0, 0.0
+        for n in range(FILTERS):
+            weights[n] = weights[n] * ((1.0 - back) / total) + back * self.start.weights[n]
+            gap = means[n] - means[0]
+            offset, squares = offset + weights[n] * gap, squares + weights[n] * (gap * gap)
+            variance += weights[n] * variances[n]
+        disagreement = (squares - offset * offset) / (scale + TINY)
+        variance += smaller(larger(disagreement, 0.0), 1.0)
         latest = ArmBelief(
             means[0] + offset,
             arm.count + 1.0,
@@ -207,14 +165,13 @@ class DriftFilter(Spec):
             means,
             variances,
         )
-        return self.pooling(arm, latest, world, weights, world.jumps + jumped, square, error)
+        return self.pooling(arm, latest, world, world.jumps + jumped, square, error)
 
     def pooling(
         self,
         old: ArmBelief,
         new: ArmBelief,
         world: SharedBelief,
-        weights: Six,
         jumps: float,
         square: float,
         error: float,
@@ -234,13 +191,15 @@ class DriftFilter(Spec):
         step = 1.0 / larger(new.stamp - tried, 1.0)
         second = world.second + where(old.count == 0, 0.0, step * (square - world.second))
         third = world.third + (error - world.third) * (step * square / (second + TINY))
-        votes = self.guess + say + _say(new.stamp - tried + 1.0)
-        pooled = (self.guess * 0.5 * spread + said + second) / votes
+        votes = self.spread_say + say + _say(new.stamp - tried + 1.0)
+        pooled = (self.spread_say * 0.5 * spread + said + second) / votes
 
         level = world.level + (after - world.level) * larger(1.0 / new.stamp, 0.1)
-        drift = dot(weights, ROOT_DRIFTS) ** 2
+        root_drift = 0.0
+        for n in range(FILTERS):
+            root_drift += world.weights[n] * ROOT_DRIFTS[n]
         return SharedBelief(
-            weights,
+            world.weights,
             jumps,
             new.shaken,
             origin,
@@ -254,9 +213,22 @@ class DriftFilter(Spec):
             level,
             pooled,
             spread,
-            drift,
+            root_drift**2,
             new,
         )
+
+
+def _spread_evidence(gain: float, square: float) -> float:
+    """Twice the normal log likelihood of a squared error, z²g + ln(1 − g), by a short series."""
+    squared = gain * gain
+    return gain * (square - 1.0) - squared * (0.5 + 1.5 * squared)
+
+
+def _bounded_exp(x: float) -> float:
+    """(1 + x/8)⁸: near eˣ for the small x that are usual, cheap, and bounded for the others."""
+    base = 1.0 + smaller(larger(x, -7.0), 20.0) / 8.0
+    fourth = (base * base) * (base * base)
+    return fourth * fourth
 
 
 def _say(count: float) -> float:

@@ -34,8 +34,8 @@ T = TypeVar("T")
 TIMEOUT = 20.0
 MOST_IN_A_BATCH = 1_000_000
 
-_experiments: "weakref.WeakSet[Experiment]" = weakref.WeakSet()
-_forking: list["Experiment"] = []
+_locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
+_forking: list["threading.RLock"] = []
 _fork_lock = threading.Lock()
 
 
@@ -76,8 +76,9 @@ class Experiment(LogKeeper):
         self._sync = sync = LogSync(store, name, definition)
         sync.catch_up(budget)
         sync.compact(budget)
-        sync.chooser.agent(sync.now).prepare()
-        _experiments.add(self)
+        sync.chooser.prepare(sync.now)
+        with _fork_lock:
+            _locks.add(self._lock)
 
     @classmethod
     def create(
@@ -230,16 +231,21 @@ class Experiment(LogKeeper):
     @property
     def values(self) -> dict[Label, float]:
         """Each arm's estimate from the log as it stands, with pending decisions at the default."""
-        return self._look(lambda state: state.present().values)
+        return self._look(lambda state: state.arms.each(state.present().column("value").tolist()))
 
     @property
     def counts(self) -> dict[Label, float]:
         """How many rewards each of those estimates rests on."""
-        return self._look(lambda state: state.present().counts)
+        return self._look(lambda state: state.arms.each(state.present().counts()))
 
     def probabilities(self, among: Iterable[Label] | None = None) -> dict[Label, float]:
         """The chance that each arm would have in a decision made now."""
-        return self._look(lambda _: self._sync.chooser.agent(self._sync.now).probabilities(among))
+
+        def chances(state: LogState) -> dict[Label, float]:
+            allowed, table = state.arms.among(among), self._sync.chooser.table(self._sync.now)
+            return state.arms.spread(allowed, table.chances(allowed))
+
+        return self._look(chances)
 
     def log(self) -> "pd.DataFrame":
         """A row for each decision: `time`, `id`, `arm`, `probability`, `reward` and `status`.
@@ -284,23 +290,19 @@ class Experiment(LogKeeper):
 def _before_fork() -> None:
     """Wait for calls in other threads, so that no child starts with a half-changed state."""
     _fork_lock.acquire()
-    _forking[:] = _experiments
-    for experiment in _forking:
-        experiment._lock.acquire()
+    _forking[:] = _locks
+    for lock in _forking:
+        lock.acquire()
 
 
 def _after_fork() -> None:
     while _forking:
-        _forking.pop()._lock.release()
-    _fork_lock.release()
-
-
-def _in_child() -> None:
-    while _forking:
-        _forking.pop()._lock = threading.RLock()
+        _forking.pop().release()
     _fork_lock.release()
 
 
 # Hooks run before a fork in reverse order, so this one runs before the stores close connections.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

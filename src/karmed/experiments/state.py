@@ -1,8 +1,8 @@
 """What the events of an experiment add up to. There is no I/O here.
 
 Decisions are *settled*, in order, once their reward is final: it has come, or the log shows a
-time past their window. Settled decisions are folded into an agent. The rest are *pending*: they
-wait in arrays, and are replayed on a copy of that agent whenever the present state is wanted.
+time past their window. Settled decisions are folded into an `ArmTable`. The rest are *pending*.
+They wait in arrays, and are replayed on a copy of that table whenever the present state is wanted.
 """
 
 import json
@@ -18,12 +18,12 @@ from karmed.agents.saved import label_from_json
 from karmed.checks import number
 from karmed.checks.labels import Arms, Label, Places
 from karmed.compiler.primitives import Cells
-from karmed.engine.state import adopted
+from karmed.engine.arm_table import ArmTable
+from karmed.engine.state import adopted, blank
 from karmed.experiments.definition import Definition
 from karmed.experiments.delays import Delays
 from karmed.experiments.events import Changed, Claim, Decided, Event, Position, Rewarded
 from karmed.experiments.ids import TOKEN_BYTES
-from karmed.experiments.replica import Replica
 from karmed.experiments.snapshots import Snapshot
 from karmed.policies.base import Policy
 
@@ -44,8 +44,9 @@ class Rows(NamedTuple):
 
 class ArmChange(NamedTuple):
     seq: int
-    is_added: bool
     label: Label
+    place: int | None
+    """Where a removed arm was. It is None for one that was added."""
 
 
 class LogState:
@@ -55,17 +56,18 @@ class LogState:
         """Start from nothing, or from the snapshot of a policy that learns like this one."""
         self.definition, self.policy = definition, policy
         self.default = nan if definition.default_reward is None else definition.default_reward
-        self.settled = Replica(policy, definition.arms)
+        self.settled_arms, state = Arms(definition.arms), blank(policy, len(definition.arms))
         self.settled_seq, self.delays, self._delays_seq = 0, Delays(), 0
         if snapshot:
-            self.settled.become(snapshot.arms, adopted(snapshot.state, policy, is_own=True))
+            self.settled_arms, state = Arms(snapshot.arms), adopted(snapshot.state, policy, True)
             self.settled_seq = snapshot.settled_seq
             self.delays, self._delays_seq = snapshot.delays, snapshot.taken_at.seq
+        self.settled = ArmTable(policy, state)
         self.seq = self.settled_seq
         """The latest event that has been taken in."""
         self.time = 0.0
         """That event's time. A later time would close windows whose rewards are yet to be read."""
-        self.arms = Arms(self.settled.arms)
+        self.arms = Arms(self.settled_arms.labels)
         self.revision = 0
         """The seq of the latest change to the arms."""
         self.rewarded = 0
@@ -76,11 +78,10 @@ class LogState:
         self._seqs = array("q")
         self._columns: list[Any] = [array("d"), array("q"), array("d"), array("d")]
         self._tokens = bytearray()
-        self._copy = Replica(policy, 1)
 
     def snapshot(self, position: Position) -> Snapshot:
         """What is settled. `position` is that of the latest event that has been taken in."""
-        settled = self.settled.arms, self.settled.state
+        settled = self.settled_arms.labels, self.settled.state()
         return Snapshot(position, self.settled_seq, self.delays, self.policy, *settled)
 
     @property
@@ -139,9 +140,9 @@ class LogState:
         """A change of policy needs nothing here: the present policy learns the whole log."""
         kind, value = record.parsed()
         if kind != "policy":
-            change = ArmChange(seq, kind == "add", label_from_json(value))
-            (self.arms.add if change.is_added else self.arms.remove)(change.label)
-            self._changes.append(change)
+            label = label_from_json(value)
+            place = (self.arms.add if kind == "add" else self.arms.remove)(label)
+            self._changes.append(ArmChange(seq, label, place))
             self._places, self._texts, self.revision = {}, {}, seq
 
     def first_open(self, now: float) -> int:
@@ -162,24 +163,26 @@ class LogState:
             for column in (self._seqs, *self._columns):
                 del column[:rows]
             del self._tokens[: rows * TOKEN_BYTES]
-            self._changes = [change for change in self._changes if change.seq >= end]
+            while self._changes and self._changes[0].seq < end:
+                _, label, place = self._changes.pop(0)
+                (self.settled_arms.add if place is None else self.settled_arms.remove)(label)
             self.settled_seq = end - 1
 
-    def as_logged(self, agent: Replica, rows: Rows) -> None:
+    def as_logged(self, table: ArmTable, rows: Rows) -> None:
         """Learn the log as it stands: a reward that has not come counts as the default."""
         rewards = np.where(np.isnan(rows.rewards), self.default, rows.rewards)
-        agent.feed(rows.places, rewards, rows.probabilities)
+        feed(table, rows.places, rewards, rows.probabilities)
 
     def replay(
-        self, agent: Replica, learn: Callable[[Replica, Rows], None], start: int, end: int
+        self, table: ArmTable, learn: Callable[[ArmTable, Rows], None], start: int, end: int
     ) -> None:
-        """Put the pending decisions and changes with seqs from `start` up to `end` to an agent."""
+        """Put the pending decisions and changes with seqs from `start` up to `end` to a table."""
         for change in self._changes:
             if start <= change.seq < end:
-                learn(agent, self._rows(start, change.seq))
-                (agent.add_arm if change.is_added else agent.remove_arm)(change.label)
+                learn(table, self._rows(start, change.seq))
+                table.add_arm() if change.place is None else table.remove_arm(change.place)
                 start = change.seq
-        learn(agent, self._rows(start, end))
+        learn(table, self._rows(start, end))
 
     def _rows(self, start: int, end: int) -> Rows:
         rows = slice(bisect_left(self._seqs, start), bisect_left(self._seqs, end))
@@ -200,8 +203,14 @@ class LogState:
             row -= 1
         return found
 
-    def present(self) -> Replica:
-        """An agent that has learnt the log as it stands. It is reused by the next call."""
-        self._copy.become(self.settled.arms, self.settled.state)
-        self.replay(self._copy, self.as_logged, 0, self.seq + 1)
-        return self._copy
+    def present(self) -> ArmTable:
+        """A table that has learnt the log as it stands."""
+        self.replay(table := self.settled.twin(0), self.as_logged, 0, self.seq + 1)
+        return table
+
+
+def feed(table: ArmTable, places: Places, rewards: Cells, probabilities: Cells) -> None:
+    """Learn from rewards. Those that are NaN do not count."""
+    if len(places):
+        counted = rewards == rewards
+        table.update_many(places[counted], rewards[counted], probabilities[counted])

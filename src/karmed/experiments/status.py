@@ -12,8 +12,8 @@ from karmed.logs import PENDING, SETTLED
 from karmed.logs.estimation import Estimator, Figures
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
-from karmed.policies import UCB, Auto
-from karmed.policies.step_sizes import ActionValuePolicy
+from karmed.policies import Auto
+from karmed.policies.step_sizes import StepSizePolicy
 
 PLAIN_ROWS = 10_000
 """Up to so many decisions, plain Python is done sooner than the estimator could be compiled."""
@@ -26,7 +26,7 @@ def settled_log(decisions: pd.DataFrame) -> Log | None:
 
 def step_size_of(experiment: Reading) -> Any:
     policy = experiment.policy
-    if isinstance(policy, ActionValuePolicy | UCB):
+    if isinstance(policy, StepSizePolicy):
         return policy.step_size
     return "auto" if isinstance(policy, Auto) else None
 

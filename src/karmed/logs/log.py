@@ -93,6 +93,11 @@ def _sorted(chunk: Chunk) -> Chunk:
     return {name: column[order] for name, column in chunk.items()}
 
 
+def writable(*columns: NDArray[Any]) -> list[NDArray[Any]]:
+    """Columns as a kernel takes them. Those from Arrow are read-only, which is another type."""
+    return [np.require(column, requirements=["C", "W"]) for column in columns]
+
+
 def label_column(labels: list[Label]) -> "pd.Series[Label]":
     """Labels as a column, each of its own type."""
     return pd.Series(labels, dtype=None if len(set(map(type, labels))) == 1 else object)

@@ -18,30 +18,30 @@ STRETCH = 0.75
 class AutoConstants(Spec):
     """The constants of the choice, which `benchmarks/tune_auto.py` searches for."""
 
-    boldness: float = 0.7
+    bonus_scale: float = 0.7
     """The bonus, in standard errors, is the root of this times ln(1 + horizon·variance)."""
-    patience: float = 3.0
-    """What is added to boldness once that log passes 5: a long run cannot afford a mistake."""
-    reach: float = 0.28
+    long_run_bonus: float = 3.0
+    """What is added to `bonus_scale` once that log passes 5: a long run cannot afford a mistake."""
+    horizon_ratio: float = 0.28
     """On still arms the horizon is this times (t + `head_start`)."""
     head_start: float = 140.0
-    haste: float = 0.13
+    drift_shortening: float = 0.13
     """How much the root of the drift shortens the horizon."""
-    skew: float = 0.47
+    skew_weight: float = 0.47
     """The weight of the bonus for rewards that are rare and large."""
-    variety: float = 0.52
+    prior_scale: float = 0.52
     """The prior's variance, over the variance of the arms' values."""
     jitter: float = 0.24
     """The scale of a priority's jitter, in standard errors of the arm's value."""
-    restlessness: float = 1.4
+    staleness_weight: float = 1.4
     """The weight of the variance that an arm has gained since it was last played."""
-    upheaval: float = 1.5
+    jump_shortening: float = 1.5
     """How much each jump shortens the horizon."""
-    caution: float = 0.54
+    squeeze_weight: float = 0.54
     """How hard a bonus is squeezed as it nears the ceiling."""
     headroom: float = 2.1
     """How far the ceiling lies above the highest reward, at first and when arms drift."""
-    pace: float = 5.2
+    trial_rate: float = 5.2
     """By step t, 10 and this times √t arms may have been tried."""
 
 
@@ -74,7 +74,7 @@ class Auto(Policy[ArmBelief]):
 
     random = True
     drift_filter: ClassVar[DriftFilter] = DriftFilter()
-    optimism: ClassVar[AutoConstants] = AutoConstants()
+    constants: ClassVar[AutoConstants] = AutoConstants()
 
     def __post_init__(self) -> None:
         self._check("epsilon", number, UNIT)
@@ -88,20 +88,22 @@ class Auto(Policy[ArmBelief]):
         return AutoShared(self.drift_filter.start, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0)
 
     def observe(self, arm: ArmBelief, now: Now, reward: float) -> AutoShared:
-        tune, t = self.optimism, now.t
+        tune, t = self.constants, now.t
         world = self.drift_filter.observe(arm, now.shared.world, t, reward)
         mean, trust = world.total / world.tried, larger(world.tried - 3.0, 0.0) / world.tried
         width = sqrt(where(world.pooled > 0, world.pooled + world.spread, 1.0))
 
         # Knowledge is worth having for as long as there is to go, or as it will stay true.
-        reach = tune.reach * (t + tune.head_start) / (1.0 + tune.upheaval * world.jumps)
-        horizon = reach / (1.0 + reach * tune.haste * sqrt(world.drift))
+        reach = (
+            tune.horizon_ratio * (t + tune.head_start) / (1.0 + tune.jump_shortening * world.jumps)
+        )
+        horizon = reach / (1.0 + reach * tune.drift_shortening * sqrt(world.drift))
 
         highest = larger(now.shared.highest, reward - world.origin)
         ceiling = highest + width * tune.headroom * (1.0 / t + world.drift * horizon)
 
         # Untried arms are let in at a pace that leaves time to profit from the best.
-        is_due = world.tried < 10.0 + tune.pace * sqrt(t)
+        is_due = world.tried < 10.0 + tune.trial_rate * sqrt(t)
         opening = where(is_due, world.level + 1.5 * width, mean - 9.0 * width)
         return AutoShared(world, mean, trust, highest, ceiling, horizon, opening, width)
 
@@ -125,25 +127,25 @@ class Auto(Policy[ArmBelief]):
 
     def outlook(self, arm: ArmBelief, now: Now) -> tuple[float, float]:
         """The centre and scale of an arm's priority, measured from the first reward."""
-        view, world, tune = now.shared, now.shared.world, self.optimism
+        view, world, tune = now.shared, now.shared.world, self.constants
         noise, staleness = (
             self.drift_filter.noise(arm, world),
             self.drift_filter.staleness(arm, world, now.t),
         )
 
         # Shrink toward the mean of the arms, as James and Stein do, if there are enough of them.
-        prior = tune.variety * world.spread + noise * arm.variance
+        prior = tune.prior_scale * world.spread + noise * arm.variance
         kept = prior / (prior + view.trust * noise * arm.variance)
         value = view.mean + kept * (arm.value - world.origin - view.mean)
-        variance = kept * arm.variance + tune.restlessness * staleness
+        variance = kept * arm.variance + tune.staleness_weight * staleness
 
         stakes, error = log(1.0 + view.horizon * variance), sqrt(noise * variance)
-        depth = tune.boldness * stakes + tune.patience * larger(stakes - 5.0, 0.0)
-        bonus = error * sqrt(depth) + tune.skew * larger(world.third, 0.0) * depth * variance
+        depth = tune.bonus_scale * stakes + tune.long_run_bonus * larger(stakes - 5.0, 0.0)
+        bonus = error * sqrt(depth) + tune.skew_weight * larger(world.third, 0.0) * depth * variance
 
         # No arm is likely to average more than the highest reward yet seen.
         room = larger(view.ceiling - value, TINY)
-        squeeze = room / (room + tune.caution * bonus)
+        squeeze = room / (room + tune.squeeze_weight * bonus)
         centre = where(arm.count == 0, view.opening, value + squeeze * bonus)
         return centre, where(arm.count == 0, 1.5 * view.width, squeeze * tune.jitter * error)
 

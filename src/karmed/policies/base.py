@@ -31,9 +31,9 @@ class Now(NamedTuple):
 class Policy(Spec, Generic[Arm]):
     """A way to learn from rewards and to choose an arm.
 
-    State is named tuples of floats: one for each arm, which has at least `value` and `count`,
-    and one shared by all arms. Rules are pure functions of them. Only `priority` is required;
-    by default an arm's value is the sample average.
+    State is named tuples of floats and of arrays: one for each arm, which has at least `value`
+    and `count`, and one shared by all arms. A rule returns new state, and may change in place the
+    arrays that it returns. Only `priority` is required; by default a value is the sample average.
 
     To choose, an engine takes an arm uniformly with probability `exploration`, and otherwise
     goes by `priority`. To learn, it calls `observe`, `age` on every arm, and then `learn`.

@@ -1,14 +1,13 @@
 """Upper confidence bounds."""
 
-from dataclasses import field, replace
+from dataclasses import replace
 from math import inf, sqrt
 from typing import Any, NamedTuple
 
 from karmed.checks import NOT_NEGATIVE, number
-from karmed.estimators.schedules import Rate, Schedule, as_schedule, checked_step_size
-from karmed.estimators.update import toward
 from karmed.policies.base import Now, Policy
 from karmed.policies.discounted import Discounted
+from karmed.policies.step_sizes import StepSizePolicy
 
 
 class Bound(NamedTuple):
@@ -17,7 +16,7 @@ class Bound(NamedTuple):
     width: float  # 1/√count, kept because only one arm's count changes at a step.
 
 
-class UCB(Discounted[Bound]):
+class UCB(StepSizePolicy[Bound], Discounted[Bound]):
     """The arm with the highest Q + c·√(ln t / N), where N is its count.
 
     Untried arms go first. Auer's UCB1 is c = √2, for rewards in [0, 1]. Sutton and Barto,
@@ -28,16 +27,11 @@ class UCB(Discounted[Bound]):
     """
 
     c: float = 2.0
-    step_size: Rate | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         self._check("c", number, NOT_NEGATIVE)
-        self._check("step_size", checked_step_size)
-        super().__post_init__()
-
-    @property
-    def alpha(self) -> Schedule:
-        return as_schedule(self.step_size)
+        StepSizePolicy.__post_init__(self)
+        Discounted.__post_init__(self)
 
     def summary(self, value: float, count: float) -> Bound:
         return Bound(value, count, 1.0 / sqrt(count) if count else inf)
@@ -48,7 +42,3 @@ class UCB(Discounted[Bound]):
     def priority(self, arm: Bound, now: Now, draw: int) -> float:
         bound = arm.value + self.c * sqrt(self.log_t(now)) * arm.width
         return inf if arm.width == inf else bound
-
-    def learn(self, arm: Bound, now: Now, reward: float, probability: float) -> Bound:
-        n = arm.count + 1.0
-        return self.summary(toward(arm.value, reward, self.alpha.at(n)), n)

@@ -16,7 +16,7 @@ from karmed.compiler.elementary import ONE
 from karmed.compiler.primitives import Cells, from_bits, to_bits, wrap
 
 # What a draw is for.
-CHOICE, PRIORITY, START, PAYMENT, MOVE, RUN, THINNING = range(7)
+CHOICE, PRIORITY, START, PAYMENT, MOVE, RUN, THINNING, RANKING = range(8)
 
 GOLDEN = 0x9E3779B97F4A7C15
 TWO = to_bits(2.0)
@@ -44,6 +44,11 @@ def mix(z: int) -> int:
 def fork(draw: int, n: int) -> int:
     """The n-th draw that derives from this one: the n-th output of SplitMix64 seeded by it."""
     return mix(wrap(draw) + wrap(n + 1) * GOLDEN)
+
+
+def run_draw(occasion: int, run_key: int) -> int:
+    """One run's own draw, from the draw for an occasion that all runs have."""
+    return mix(wrap(occasion) + wrap(run_key))
 
 
 def uniform(draw: int) -> float:

@@ -9,11 +9,7 @@ import numpy as np
 
 from karmed.checks import InputError
 from karmed.checks.files import PathLike, checked_output, replacing
-from karmed.compiler.fingerprints import digest, fingerprint, is_ours
-from karmed.compiler.mirror import mirror, shape
-from karmed.compiler.primitives import pack
-from karmed.notation import spelling
-from karmed.problems.empirical import Empirical
+from karmed.simulation.identity import identity
 from karmed.simulation.study import Study
 from karmed.simulation.sums import Sums
 
@@ -46,7 +42,7 @@ class Checkpoint:
 
     def claim(self, study: Study) -> None:
         """Refuse to go on, unless the file is this study's."""
-        mine = _describe(study)
+        mine = identity(study)
         if self.described and (names := [x for x in mine if mine[x] != self.described.get(x)]):
             raise InputError(
                 f"{str(self.path)!r} is the checkpoint of a different study, with other "
@@ -64,21 +60,3 @@ class Checkpoint:
         with replacing(self.path) as file:
             np.savez(file, header=json.dumps(header), **arrays)
         self._due = time.monotonic() + max(1.0, 50 * (time.monotonic() - start))
-
-
-def _describe(study: Study) -> dict[str, Any]:
-    """Built-ins go by their spelling, which lasts across releases; a user's code by its content."""
-
-    def content(spec: Any) -> str:
-        return digest(repr(spec), shape(mirror(spec)), fingerprint(pack(mirror(spec))))
-
-    def problem(segment: Any) -> str:
-        if isinstance(segment, Empirical):
-            return fingerprint([segment.means, segment.starts, segment.pool])
-        return repr(segment) if is_ours(type(segment)) else content(segment)
-
-    return {
-        "policies": [spelling(policy) or content(policy) for policy in study.policies.values()],
-        "problem": digest([problem(x) for x in study.segments], getattr(study.problem, "every", 0)),
-        **{name: getattr(study, name) for name in ("steps", "runs", "seed", "delay", "device")},
-    }

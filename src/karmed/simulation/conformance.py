@@ -11,11 +11,10 @@ import numpy as np
 from scipy.stats import binom
 
 from karmed.agents.agent import Agent
-from karmed.engine.learner import ARM, REWARD
+from karmed.engine import MANY_ARMS
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.bernoulli import Bernoulli
 from karmed.simulation.cpu_executor import CpuExecutor
-from karmed.simulation.loop import SOUND
 from karmed.simulation.study import LANES, Study
 
 MEANS = (0.2, 0.5, 0.5, 0.7, 0.4)  # Rewards of 0 and 1 suit every policy, and make ties.
@@ -28,8 +27,8 @@ def check_policy(policy: Policy[Any]) -> None:
     """Raise AssertionError, naming the fault, unless the policy behaves in every engine.
 
     Its probabilities sum to 1 and match the frequencies of `select`; labels make no difference;
-    a batch equals updates made one by one; a saved agent continues exactly; and an agent makes
-    the simulator's choices, step for step.
+    a batch equals updates made one by one; a saved agent continues exactly; an agent makes the
+    simulator's choices, step for step; and if it is `local`, an index makes those of a scan.
     """
     for check in CHECKS:
         check(checked_policy(policy))
@@ -100,17 +99,24 @@ def a_saved_agent_continues_exactly(policy: Policy[Any]) -> None:
 
 
 def an_agent_makes_the_simulators_choices(policy: Policy[Any]) -> None:
-    steps, seed = 300, 4
-    player = CpuExecutor(Study({}, Bernoulli(means=MEANS), steps, LANES, seed).loop(policy))
-    memory, world = map(np.zeros, player.sizes)
-    arrays = memory, world, np.zeros(9 * steps), np.zeros(3 * LANES)
-    agent, lanes = Agent(policy, K, seed), player.loop.learner.lanes
-    for step in range(steps):
-        arm = agent.select()
-        sound = player.advance((*arrays, (0, LANES), (step, step + 1))) == SOUND
-        fault = f"the agent and the simulator choose differently at step {step + 1}"
-        _require(sound and arm == memory[ARM * lanes], policy, fault)
-        agent.update(arm, memory[REWARD * lanes])
+    agent, study = Agent(policy, K, seed=4), Study({}, Bernoulli(means=MEANS), 300, LANES, seed=4)
+    for step, (arm, reward) in enumerate(CpuExecutor(study.loop(policy)).first_run(), 1):
+        fault = f"the agent and the simulator choose differently at step {step}"
+        _require(agent.select() == arm, policy, fault)
+        agent.update(arm, reward)
+
+
+def an_index_makes_the_choices_of_a_scan(policy: Policy[Any]) -> None:
+    """A `local` policy has a cached leader for few arms and a tree for many. `among` scans."""
+    for k in (K, MANY_ARMS) if policy.local else ():
+        indexed, scanned = Agent(policy, k, seed=5), Agent(policy, k, seed=5)
+        for u in np.random.default_rng(0).random(4 * MANY_ARMS):
+            fault = (
+                f"among {k} arms, a priority changed without its arm learning, so it is not local"
+            )
+            _require((arm := indexed.select()) == scanned.select(range(k)), policy, fault)
+            for agent in (indexed, scanned):
+                agent.update(arm, float(u < MEANS[arm % K]))
 
 
 CHECKS: list[Callable[[Policy[Any]], None]] = [
@@ -119,4 +125,5 @@ CHECKS: list[Callable[[Policy[Any]], None]] = [
     a_batch_equals_single_updates,
     a_saved_agent_continues_exactly,
     an_agent_makes_the_simulators_choices,
+    an_index_makes_the_choices_of_a_scan,
 ]

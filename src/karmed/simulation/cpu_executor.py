@@ -1,16 +1,15 @@
 """Plays batches of one policy's runs on this processor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from karmed.checks import InputError
-from karmed.compiler.backend import cpu
-from karmed.compiler.mirror import mirror
+from karmed.compiler.kernels import Kernels
+from karmed.compiler.primitives import Cells
 from karmed.engine.faults import fault
 from karmed.simulation.loop import SOUND, SimulationLoop
-from karmed.simulation.sums import Sums
+from karmed.simulation.sums import POINT_SIZE, TOTALS, Sums
 
 CHUNK = 2**21
 """Arm-steps in one call of a kernel: at most some tens of milliseconds, so that Ctrl-C is felt."""
@@ -26,29 +25,35 @@ def aligned(size: int) -> Any:
 class CpuExecutor:
     """A compiled `SimulationLoop`."""
 
+    EXAMPLE = (*[np.zeros(1)] * 4, (0, 0), (0, 0))
+
     def __init__(self, loop: SimulationLoop) -> None:
-        self.loop = loop
-        self.sizes = loop.learner.size, loop.size
-        example = (*[np.zeros(1)] * 4, (0, 0), (0, 0))
-        self.advance = cpu.kernel(mirror(loop), "advance", example, nogil=True)
+        self.loop, self._sizes = loop, (loop.learner.size, loop.size)
+        self._advance = Kernels(loop, nogil=True).get("advance", *self.EXAMPLE)
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
         """Play the runs from `first` up to `last`. `report` hears of steps done, and may raise."""
-        loop, learner = self.loop, self.loop.learner
-        memory, world = map(aligned, self.sizes)
-        curves, totals = np.zeros(9 * -(-loop.steps // loop.bin)), np.zeros(3 * (last - first))
-        ticks = -(-(last - first) // learner.lanes) * loop.steps
+        learner, steps = self.loop.learner, self.loop.steps
+        ticks, arrays = -(-(last - first) // learner.lanes) * steps, self._arrays(last - first)
         chunk = max(CHUNK // (learner.lanes * (learner.capacity + 4)), 1)
         for start in range(0, ticks, chunk):
             stop = min(start + chunk, ticks)
-            step = self.advance((memory, world, curves, totals, (first, last), (start, stop)))
-            if step != SOUND:
-                raise fault(learner, memory, loop.turn(step))
-            report((stop - start) * (last - first) * loop.steps // ticks)
-        return checked_sums(curves, totals)
+            self._play_ticks(arrays, (first, last), (start, stop))
+            report((stop - start) * (last - first) * steps // ticks)
+        return Sums.of_batch(*arrays[2:])
 
+    def first_run(self) -> Iterator[tuple[int, float]]:
+        """The arm and the reward of each step of run 0, in a study with no delay."""
+        learner, arrays = self.loop.learner, self._arrays(1)
+        for step in range(self.loop.steps):
+            self._play_ticks(arrays, (0, 1), (step, step + 1))
+            yield int(learner.arms(arrays[0])[0]), learner.rewards(arrays[0])[0]
 
-def checked_sums(curves: Any, totals: Any) -> Sums:
-    if not (np.isfinite(curves).all() and np.isfinite(totals).all()):
-        raise InputError("the problem gave a true value or a reward that is not finite")
-    return Sums.of_batch(curves, totals)
+    def _arrays(self, runs: int) -> list[Cells]:
+        """The learner's memory, the loop's, the curves and the totals."""
+        points = -(-self.loop.steps // self.loop.bin)
+        return [*map(aligned, self._sizes), np.zeros(POINT_SIZE * points), np.zeros(TOTALS * runs)]
+
+    def _play_ticks(self, arrays: list[Cells], runs: Any, ticks: Any) -> None:
+        if (step := self._advance(*arrays, runs, ticks)) != SOUND:
+            raise fault(self.loop.learner, arrays[0], self.loop.turn(step))

@@ -1,4 +1,4 @@
-"""The player for each device."""
+"""The executor for each device."""
 
 from typing import TYPE_CHECKING
 

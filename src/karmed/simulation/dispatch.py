@@ -30,10 +30,10 @@ class Threads:
         self._pool = ThreadPoolExecutor(threads)
 
     def submit(self, loop: SimulationLoop, batches: range) -> Tasks:
-        player = executor_for(loop, self.study.device)
+        on_device = executor_for(loop, self.study.device)
 
         def play(first: int) -> list[Sums]:
-            return [player.play(first, min(first + batches.step, self.study.runs), self._report)]
+            return [on_device.play(first, min(first + batches.step, self.study.runs), self._report)]
 
         return (self._pool.submit(play, first) for first in batches)
 

@@ -13,18 +13,18 @@ from karmed.compiler.primitives import Cells, Fixed, cells, where
 from karmed.compiler.spec import Spec
 from karmed.engine.arm_scan import ArmScan
 from karmed.engine.lane_scan import LaneScan
-from karmed.engine.learner import ARM, ROWS, RUN_KEY, Learner
-from karmed.engine.softmax_draw import SoftmaxDraw
-from karmed.simulation.cpu_executor import CpuExecutor, checked_sums
-from karmed.simulation.loop import VALUES, SimulationLoop
-from karmed.simulation.sums import Sums
+from karmed.engine.unrolled import UnrolledScan, UnrolledSoftmax
+from karmed.problems.world import VALUES, World
+from karmed.simulation.cpu_executor import CpuExecutor
+from karmed.simulation.loop import SimulationLoop
+from karmed.simulation.sums import POINT_SIZE, SUMS, TOTALS, Sums
 
 cuda = gpu.api()
 
 THREADS = 4 if gpu.IS_SIMULATED else 128
 TILE = 8
 """The points of the curves that a block keeps in shared memory between one sum and the next."""
-TILE_ROWS = 3 * TILE
+TILE_ROWS = TOTALS * TILE
 PADDED = THREADS + 1  # So that the threads that sum rows use different banks of shared memory.
 MOST_REGISTERS = 100
 """State up to this many floats is private to its thread for the length of a launch."""
@@ -33,42 +33,18 @@ LAUNCH = 2**32
 MOST_POINTS = 1024
 
 
-class Unrolled(Learner):
-    """Reaches the pulled arm by comparing with each arm in turn: registers have no index."""
+class UnrolledWorld(World):
+    """Reaches an arm by comparing with each in turn, since registers have no index."""
 
-    def gather(self, memory: Cells) -> None:
-        pulled = self.state(memory, -1)
-        for arm in range(self.capacity):
-            state = self.state(memory, arm)
-            for field in range(self.fields):
-                pulled[field] = where(arm == memory[ARM], state[field], pulled[field])
-
-    def scatter(self, memory: Cells) -> None:
-        pulled = self.state(memory, -1)
-        for arm in range(self.capacity):
-            state = self.state(memory, arm)
-            for field in range(self.fields):
-                state[field] = where(arm == memory[ARM], pulled[field], state[field])
-
-
-class UnrolledScan(Unrolled, LaneScan):
-    pass
-
-
-class UnrolledSoftmax(Unrolled, SoftmaxDraw):
-    pass
-
-
-class UnrolledLoop(SimulationLoop):
-    def true_value(self, world: Cells, arm: int, lane: int) -> float:
+    def true_value(self, memory: Cells, arm: int, lane: int) -> float:
         value = 0.0
-        for other in range(self.learner.capacity):
-            value = where(other == arm, world[VALUES + other], value)
+        for other in range(self.k):
+            value = where(other == arm, memory[VALUES + other], value)
         return value
 
-    def set_true_value(self, world: Cells, arm: int, lane: int, value: float) -> None:
-        for other in range(self.learner.capacity):
-            world[VALUES + other] = where(other == arm, value, world[VALUES + other])
+    def set_true_value(self, memory: Cells, arm: int, lane: int, value: float) -> None:
+        for other in range(self.k):
+            memory[VALUES + other] = where(other == arm, value, memory[VALUES + other])
 
 
 class Launch(Spec):
@@ -88,37 +64,37 @@ class Launch(Spec):
     ) -> None:
         """`partial` gets each block's sums, as `SimulationLoop.advance` makes them."""
         loop, thread, count = self.loop, cuda.grid(1), cuda.gridsize(1)
-        own = cuda.local.array(self.private, np.float64)
+        private = cuda.local.array(self.private, np.float64)
         tile = cuda.shared.array((TILE_ROWS, PADDED), np.float64)
         if self.private > 1:
-            memory = cells(own, 0)
+            memory = cells(private, 0)
             for cell in range(self.private):
                 memory[cell] = saved[cell * count + thread] if self.lasts(cell) else 0.0
         else:
             memory = cells(saved, thread * (loop.learner.size + loop.size))
-        world = cells(memory, loop.learner.size)
+        own = cells(memory, loop.learner.size)
         live = min(THREADS, runs[1] - runs[0] - cuda.blockIdx.x * THREADS)
         problem, left = loop.segment(steps[0]), -steps[0] % loop.every
         points, end, sound = 0, (steps[0] // loop.bin + 1) * loop.bin, True
         if steps[0] == 0:
-            loop.reset(memory, world, runs[0] + thread)
+            loop.reset(memory, own, runs[0] + thread)
         for step in range(steps[0], steps[1]):
             if left == 0:
                 problem, left = loop.segment(step), loop.every
-                loop.start(memory, world, problem, step)
-            sound = sound and loop.play(memory, world, problem, loop.turn(step))
+                loop.start(memory, own, problem, step)
+            sound = sound and loop.play(memory, own, problem, loop.turn(step))
             left -= 1
             if step + 1 == min(end, loop.steps):
-                for measure in range(3):
-                    tile[3 * (points % TILE) + measure, cuda.threadIdx.x] = world[measure]
-                loop.next_bin(world)
+                for measure in range(TOTALS):
+                    tile[TOTALS * (points % TILE) + measure, cuda.threadIdx.x] = own[measure]
+                loop.next_bin(own)
                 points, end = points + 1, end + loop.bin
                 if points % TILE == 0:
                     self.sum_tile(tile, partial, points - TILE, TILE, live)
         self.sum_tile(tile, partial, points - points % TILE, points % TILE, live)
-        loop.total(world, cells(totals, 3 * thread), 0)
+        loop.total(own, cells(totals, TOTALS * thread), 0)
         if not sound:
-            totals[3 * thread] = np.nan
+            totals[TOTALS * thread] = np.nan
         if self.private > 1:
             for cell in range(self.private):
                 if self.lasts(cell):
@@ -126,34 +102,31 @@ class Launch(Spec):
 
     def lasts(self, cell: int) -> bool:
         """Whether a cell outlives a step. Saving the others would tie up registers."""
-        learner = self.loop.learner
-        is_arm = learner.pulled_row + learner.fields <= cell < learner.priority_row
-        is_shared = cell == RUN_KEY or ROWS <= cell < learner.pulled_row
-        return is_arm or is_shared or cell >= learner.size
+        return cell >= self.loop.learner.size or self.loop.learner.outlives_a_step(cell)
 
     def sum_tile(self, tile: Cells, partial: Cells, first: int, points: int, live: int) -> None:
         """One thread sums each row, in order, so that a sum never depends on timing."""
         cuda.syncthreads()
-        for row in range(cuda.threadIdx.x, 3 * points, THREADS):
+        for row in range(cuda.threadIdx.x, TOTALS * points, THREADS):
             centre, total, squares = tile[row, 0], 0.0, 0.0
             for thread in range(live):
                 total += tile[row, thread] - centre
                 squares += (tile[row, thread] - centre) ** 2
-            sums = partial[cuda.blockIdx.x, 3 * first + row]
+            sums = partial[cuda.blockIdx.x, TOTALS * first + row]
             sums[0], sums[1], sums[2] = centre, total, squares
         cuda.syncthreads()
 
     def merge(self, partial: Cells, curves: Cells, runs: int, first: int, points: int) -> None:
         """Add up the blocks' sums, about the first block's centres. A thread takes a row."""
         row = cuda.grid(1)
-        if row < 3 * points:
+        if row < TOTALS * points:
             centre, total, squares = partial[0, row, 0], 0.0, 0.0
             for block in range(len(partial)):
                 live, sums = min(THREADS, runs - block * THREADS), partial[block, row]
                 shift = sums[0] - centre
                 total += sums[1] + live * shift
                 squares += sums[2] + shift * (2.0 * sums[1] + live * shift)
-            at = 3 * (3 * first + row)
+            at = SUMS * (TOTALS * first + row)
             curves[at], curves[at + 1], curves[at + 2] = centre, total, squares
 
 
@@ -162,11 +135,12 @@ def launch_of(loop: SimulationLoop) -> Launch:
     learner = loop.learner
     kind = UnrolledSoftmax if learner.policy.softmax else UnrolledScan
     small = kind(learner.policy, Fixed(learner.capacity), Fixed(1))
-    if loop.delay or small.size + loop.size > MOST_REGISTERS:
+    if loop.delay or not small.is_copied or small.size + loop.size > MOST_REGISTERS:
         if isinstance(learner, ArmScan):  # Its branches and vectors suit a CPU.
-            loop = replace(loop, learner=LaneScan(**vars(learner)))
+            loop = replace(loop, learner=LaneScan(learner.policy, learner.capacity, learner.lanes))
         return Launch(loop, Fixed(1))
-    unrolled = UnrolledLoop(**vars(replace(loop, learner=small, delay=Fixed(0))))
+    world = UnrolledWorld(small.capacity, small.lanes, loop.world.key)
+    unrolled = replace(loop, learner=small, world=world, delay=Fixed(0))
     return Launch(unrolled, Fixed(small.size + unrolled.size))
 
 
@@ -184,16 +158,19 @@ class GpuExecutor:
         effort = max(runs, 2**17) * (loop.learner.capacity + 4)
         chunk = max(min(LAUNCH // effort, MOST_POINTS * loop.bin), 1)
         saved = cuda.device_array(blocks * THREADS * (loop.learner.size + loop.size))
-        partial = cuda.device_array((blocks, 3 * min(points, chunk // loop.bin + 2), 3))
-        curves, totals = cuda.device_array(9 * points), cuda.device_array(3 * blocks * THREADS)
+        partial = cuda.device_array((blocks, TOTALS * min(points, chunk // loop.bin + 2), SUMS))
+        curves = cuda.device_array(POINT_SIZE * points)
+        totals = cuda.device_array(TOTALS * blocks * THREADS)
         for start in range(0, loop.steps, chunk):
             stop = min(start + chunk, loop.steps)
             self.advance(blocks, (saved, partial, totals, (first, last), (start, stop)))
             done = (points if stop == loop.steps else stop // loop.bin) - start // loop.bin
-            self.merge(3 * done // THREADS + 1, (partial, curves, runs, start // loop.bin, done))
-            finals: Any = totals.copy_to_host()[: 3 * runs]
-            for run in np.flatnonzero(np.isnan(finals))[:1] // 3:  # The CPU can say why.
+            self.merge(
+                TOTALS * done // THREADS + 1, (partial, curves, runs, start // loop.bin, done)
+            )
+            finals: Any = totals.copy_to_host()[: TOTALS * runs]
+            for run in np.flatnonzero(np.isnan(finals))[:1] // TOTALS:  # The CPU can say why.
                 CpuExecutor(self.loop).play(first + int(run), first + int(run) + 1, lambda _: None)
-                checked_sums(finals, finals)
+                Sums.of_batch(finals, finals)  # If the CPU finds no fault, this raises.
             report((stop - start) * runs)
-        return checked_sums(curves.copy_to_host(), finals)
+        return Sums.of_batch(curves.copy_to_host(), finals)

@@ -30,7 +30,7 @@ def play_batches(
             f"a worker has karmed {build()} and this process has {expected}; install the same "
             "on every worker"
         )
-    player = executor_for(loop, device)
+    on_device = executor_for(loop, device)
     return [
-        player.play(first, min(first + batches.step, runs), lambda _: None) for first in batches
+        on_device.play(first, min(first + batches.step, runs), lambda _: None) for first in batches
     ]

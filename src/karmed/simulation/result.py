@@ -10,9 +10,8 @@ import pandas as pd
 from karmed.checks import InputError, whole
 from karmed.checks.files import PathLike
 from karmed.compiler.primitives import Cells
-from karmed.simulation.loop import MEASURES
-from karmed.simulation.study import GROUPS, Study
-from karmed.simulation.sums import Sums
+from karmed.simulation.study import Study
+from karmed.simulation.sums import GROUPS, MEASURES, Sums
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -124,7 +123,7 @@ class Result:
 
     def _columns(self, rows: slice, widths: Any) -> dict[str, Cells]:
         """The measures in these rows of the sums, where row n spans `widths[n]` steps."""
-        scale = np.column_stack([widths, widths, np.ones(len(widths))])
+        scale = np.column_stack([widths ** (measure != "regret") for measure in MEASURES])
         means = np.concatenate([sums.means[rows] / scale for sums in self._sums])
         errors = np.concatenate([sums.errors[rows] / scale for sums in self._sums])
         columns = {}

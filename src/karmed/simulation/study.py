@@ -20,8 +20,10 @@ from karmed.engine import MANY_ARMS, can_index, learner_for
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.base import Problem
 from karmed.problems.switching import Either, Switching, checked_problem
+from karmed.problems.world import World
 from karmed.random import key_of
 from karmed.simulation.loop import SimulationLoop
+from karmed.simulation.sums import GROUPS
 
 LANES = 64
 FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
@@ -29,8 +31,6 @@ CACHED_CELLS, MOST_CELLS_FOR_LANES = 2**19, 2**25
 GPU_RUNS, GPU_CELLS = 2**19, 2**27
 MOST_POINTS = 10_000
 MOST_POLICIES = 10_000
-GROUPS = 2**14
-"""Paired gaps come from sums over this many groups of runs; with fewer runs, from the runs."""
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,10 @@ class Study:
     def loop(self, policy: Policy[Any], lanes: int | None = None) -> SimulationLoop:
         """The loop that plays one policy: by default, in as many lanes as is fastest."""
         form, segments, starts = self._packed_segments
+        learner = learner_for(policy, self.problem.k, lanes or self._lanes(policy))
         return SimulationLoop(
-            learner_for(policy, self.problem.k, lanes or self._lanes(policy)),
+            learner,
+            World(self.problem.k, learner.lanes, key_of(self.seed)),
             problem=form,
             segments=segments,
             starts=starts,
@@ -83,7 +85,6 @@ class Study:
             steps=self.steps,
             bin=self.bin,
             delay=min(self.delay, self.steps),
-            key=key_of(self.seed),
         )
 
     def _lanes(self, policy: Policy[Any]) -> int:

@@ -4,8 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from karmed.checks import InputError
 from karmed.compiler.primitives import Cells
-from karmed.simulation.study import GROUPS
+
+MEASURES = ("reward", "optimal", "regret")
+TOTALS = len(MEASURES)
+"""A run has a total of each measure."""
+SUMS = 3
+"""A point of a curve has a centre, and the sums of runs' differences from it and their squares."""
+POINT_SIZE = len(MEASURES) * SUMS
+GROUPS = 2**14
+"""Paired gaps come from sums over this many groups of runs; with fewer runs, from the runs."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +33,15 @@ class Sums:
     @classmethod
     def of_batch(cls, curves: Cells, totals: Cells) -> "Sums":
         """From the arrays that `SimulationLoop.advance` fills."""
-        centres, sums, squares = curves.reshape(-1, 3, 3).transpose(2, 0, 1)
-        totals = totals.reshape(-1, 3)
+        if not (np.isfinite(curves).all() and np.isfinite(totals).all()):
+            raise InputError("the problem gave a true value or a reward that is not finite")
+        centres, sums, squares = curves.reshape(-1, len(MEASURES), SUMS).transpose(2, 0, 1)
+        totals = totals.reshape(-1, TOTALS)
         runs, offsets = len(totals), totals - totals[0]
         means = np.vstack([centres + sums / runs, totals[0] + offsets.mean(axis=0)])
         deviations = np.vstack([squares - sums * sums / runs, offsets.var(axis=0) * runs])
-        regrets = np.bincount(np.arange(runs) % GROUPS, totals[:, 2]).astype(np.float64)
+        finals = totals[:, MEASURES.index("regret")]
+        regrets = np.bincount(np.arange(runs) % GROUPS, finals).astype(np.float64)
         return cls(runs, means, np.maximum(deviations, 0.0), regrets)
 
     def plus(self, later: "Sums") -> "Sums":

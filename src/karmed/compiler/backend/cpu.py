@@ -2,24 +2,22 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
 import numba
 import numba.extending
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from karmed.compiler.backend.pipeline import Pipeline
 from karmed.compiler.backend.target import Target
 from karmed.compiler.fingerprints import digest, is_ours
-from karmed.compiler.mirror import Mirror, shape
-from karmed.compiler.primitives import pack
+from karmed.compiler.primitives import Mirror
 
-Kernel = Callable[[tuple[Any, ...]], Any]
-
+NUMBERS = np.zeros(0)
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 """The cores that this process may use."""
 
@@ -44,22 +42,33 @@ _target = Target(
 _entries: dict[str, Any] = {}
 
 
-def kernel(value: Mirror, method: str, example: tuple[Any, ...], *, nogil: bool = False) -> Kernel:
-    """Compile `value.method(*example)`. The result takes a tuple of exactly those types."""
-    arguments = numba.typeof(example)
+def kernel(value: Mirror, shape: str, method: str, example: tuple[Any, ...], nogil: bool) -> Any:
+    """Compile `value.method(*example)`, as a function of the packed value and those arguments."""
+    types = tuple(map(numba.typeof, (NUMBERS, *example)))
     # A name of its own gives a kernel its own cache files, so processes cannot mix them up.
-    name = f"{method}_{digest(shape(value), str(arguments), nogil, _environment())}"
+    name = f"{method}_{digest(shape, str(types), nogil, _environment())}"
     with _target.lock:
         if name not in _entries:
-            entry = numba.njit(_target.entry(name, _entry, value, method), nogil=nogil, **OPTIONS)
+            entry = _entry(name, value, method, len(example), nogil)
             with contextlib.suppress(RuntimeError):  # No folder is writable: do without a cache.
                 entry._cache = _Cache(entry.py_func)
-            _entries[name] = entry.compile((numba.float64[::1], arguments))
-    return functools.partial(_entries[name], pack(value))
+            _entries[name] = entry.compile(types)
+    return _entries[name]
 
 
-def _entry(packed: Any, arguments: Any) -> Any:
-    return call(unpack(packed), *arguments)  # type: ignore[name-defined]  # noqa: F821
+def llvm(value: Mirror, method: str, example: tuple[Any, ...]) -> str:
+    """The method's optimised code, compiled afresh, for a look at what has vectorised."""
+    entry = _entry(method, value, method, len(example), nogil=True)
+    entry.compile(types := tuple(map(numba.typeof, (NUMBERS, *example))))
+    return str(entry.inspect_llvm(types))
+
+
+def _entry(name: str, value: Mirror, method: str, count: int, nogil: bool) -> Any:
+    """Numba takes `*arguments` as one tuple, which is slower to pass, so each is spelt out."""
+    names = ", ".join(f"a{n}" for n in range(count))
+    source = f"lambda packed, {names}: call(unpack(packed), {names})"
+    template = eval(compile(source, __file__, "eval"))
+    return numba.njit(_target.entry(name, template, value, method), nogil=nogil, **OPTIONS)
 
 
 @functools.cache

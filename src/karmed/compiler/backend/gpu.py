@@ -11,8 +11,8 @@ from karmed.checks import InputError
 from karmed.checks.extras import needing
 from karmed.compiler.backend.target import Target
 from karmed.compiler.fingerprints import digest
-from karmed.compiler.mirror import Mirror, shape
-from karmed.compiler.primitives import pack, read
+from karmed.compiler.mirror import shape
+from karmed.compiler.primitives import Mirror, pack, read
 
 IS_SIMULATED: bool = numba.config.ENABLE_CUDASIM
 if not IS_SIMULATED:

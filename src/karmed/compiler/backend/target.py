@@ -7,13 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
+from numba.core.errors import TypingError
 
 from karmed.compiler import elementary
-from karmed.compiler.backend.intrinsics import INTRINSICS, reader
+from karmed.compiler.backend.intrinsics import INTRINSICS
+from karmed.compiler.backend.packing import StateArray, reader
 from karmed.compiler.fingerprints import copy, digest, is_ours, is_rule, link
-from karmed.compiler.mirror import Mirror
-from karmed.compiler.primitives import Fixed
+from karmed.compiler.primitives import Fixed, Mirror
 
 VECTOR_MATH = {math.log: elementary.log, math.exp: elementary.exp, math.expm1: elementary.expm1}
 
@@ -55,6 +57,7 @@ class Target:
             from_argument = as_argument
 
         self._model = WholeTuple
+        extending.register_model(StateArray)(models.ArrayModel)
 
     def entry(self, name: str, template: Any, value: Mirror, method: str) -> Any:
         """A copy of `template`, in which `unpack` reads the mirror and `call` is its method."""
@@ -76,10 +79,14 @@ class Target:
             link(twin, value, self.translate)
         return self._rules[value]
 
-    def type_of(self, value: Any) -> Any:
+    def type_of(self, value: Any, is_state: bool = False) -> Any:
         """The Numba type of a mirror or of one of its members."""
         if isinstance(value, Mirror):
             return self._kind(type(value))([self.type_of(member) for member in value], type(value))
+        if isinstance(value, tuple):
+            return types.BaseTuple.from_types([self.type_of(x, True) for x in value], type(value))
+        if is_state and isinstance(value, np.ndarray):
+            return StateArray(value.shape)
         if isinstance(value, bool | Fixed):
             return types.literal(value if isinstance(value, bool) else int(value))
         return self.translate(value)._numba_type_ if callable(value) else numba.typeof(value)
@@ -92,7 +99,17 @@ class Target:
             for name, method in cls._methods.items():
                 options = {"jit_options": self._options(method), "strict": False}
                 self._extending.overload_method(kind, name, **options)(self._implementer(method))
+            for name, reason in cls._unusable.items():
+                message = f"A rule cannot use {cls.__name__}.{name}, which {reason}."
+                self._extending.overload_attribute(kind, name)(_refuser(message))
         return self._kinds[cls]
 
     def _implementer(self, method: Any) -> Callable[..., Any]:
         return functools.wraps(method)(lambda *arguments, **named: self.translate(method).py_func)
+
+
+def _refuser(message: str) -> Callable[[Any], None]:
+    def refuse(owner: Any) -> None:
+        raise TypingError(message)
+
+    return refuse

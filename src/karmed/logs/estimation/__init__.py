@@ -1,5 +1,6 @@
 """`estimate`: what each arm is worth now."""
 
+import functools
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
@@ -10,13 +11,15 @@ import pandas as pd
 from karmed.checks import InputError
 from karmed.checks.durations import seconds_in
 from karmed.checks.labels import Places
+from karmed.compiler.kernels import Kernel, Kernels
 from karmed.compiler.primitives import Cells, pack, read
 from karmed.estimators.drift import ArmBelief, DriftFilter
 from karmed.estimators.schedules import Rate, as_schedule, checked_step_size
-from karmed.logs.estimation.tally import Contest, Followed, Follower, Moments, Tally
+from karmed.logs.estimation.tally import Contest as Contest
+from karmed.logs.estimation.tally import Followed as Followed
+from karmed.logs.estimation.tally import Follower, Moments, Tally
 from karmed.logs.intervals import Character, interval, padded
-from karmed.logs.log import Chunk, Log, label_column
-from karmed.logs.passes import Pass
+from karmed.logs.log import Chunk, Log, label_column, writable
 from karmed.logs.reading import read_log
 from karmed.progress import progress_bar
 
@@ -32,7 +35,7 @@ def estimate(log: Any, step_size: StepSize = None, *, half_life: HalfLife = None
 
     `log` is a `Log`, or anything that `read_log` reads. The value is the sample average, unless
     old rewards are forgotten by a `step_size`, or by a `half_life` such as "7d". The interval is
-    then for the true values, weighted the same way. `step_size="auto"` uses `Auto`'s drift filter, and
+    then for the true values, weighted the same way. `step_size="auto"` uses `Auto`'s filter, and
     sets the table's `attrs["moving"]`. `attrs["notes"]` has what else a reader should know.
 
     >>> import pandas as pd
@@ -92,22 +95,18 @@ class Estimator:
         self.is_auto = isinstance(step_size, str) and step_size.lower() == "auto"
         schedule = as_schedule(None if self.is_auto else checked_step_size("step_size", step_size))
         self.tally = Tally(schedule, _seconds(half_life, log), "trials" in log.columns)
-        self.count = Pass(self.tally) if compiles else self.tally.run
-        self.state = np.tile(pack(Moments()), self.k)
+        self.count, self.state = _run(self.tally, compiles), np.tile(pack(Moments()), self.k)
         if self.is_auto:
-            drift_filter, arm = DriftFilter(), pack(Followed())
-            self.follower = Follower(
-                drift_filter, Followed(), Contest(drift_filter.start), len(arm)
-            )
-            self.follow = Pass(self.follower) if compiles else self.follower.run
-            self.tracks, self.shared = np.tile(arm, self.k), pack(self.follower.start)
+            self.follower = Follower(DriftFilter())
+            self.follow, self.shared = _run(self.follower, compiles), pack(self.follower.start)
+            self.beliefs = np.tile(pack(self.follower.arm), self.k)
 
     def take(self, chunk: Chunk) -> None:
-        arms, rewards, nothing = chunk["arm"], chunk["reward"], np.zeros(0)
+        (arms, rewards), nothing = writable(chunk["arm"], chunk["reward"]), np.zeros(0)
         times = chunk["time"] if self.tally.half_life else nothing
-        self.count(self.state, arms, rewards, times, chunk.get("trials", nothing))
+        self.count(self.state, arms, rewards, *writable(times, chunk.get("trials", nothing)))
         if self.is_auto:
-            self.follow(self.tracks, self.shared, arms, rewards)
+            self.follow(self.beliefs, self.shared, arms, rewards)
         self.character.take(chunk, self.k)
         self.rows += len(arms)
 
@@ -148,12 +147,17 @@ class Estimator:
     def _followed(self, places: Places) -> tuple[Cells, Cells, Cells]:
         """The drift filter's values, noises and effective counts."""
         world, rows, *_ = read(self.follower.start, self.shared, 0, 1)
-        columns = self.tracks.reshape(self.k, -1)[places].T
+        columns = self.beliefs.reshape(self.k, -1)[places].T
+        # The fields that are needed here come before the first array.
         arms: Any = ArmBelief(
             *columns[: len(ArmBelief._fields)]
         )  # The fields that we need come first.
         variance = arms.variance + self.follower.drift_filter.staleness(arms, world, rows)
         return arms.value, arms.noise, (arms.count > 0) / variance
+
+
+def _run(spec: Tally | Follower, compiles: bool) -> Kernel:
+    return functools.partial(Kernels(spec, nogil=True).call, "run") if compiles else spec.run
 
 
 def _seconds(half_life: HalfLife, log: Log) -> float:

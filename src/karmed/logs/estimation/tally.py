@@ -3,7 +3,7 @@
 from math import exp, inf, log
 from typing import Any, NamedTuple
 
-from karmed.compiler.primitives import Cells, larger, read, smaller, write
+from karmed.compiler.primitives import Cells, Fixed, larger, pack, read, smaller, write
 from karmed.compiler.spec import Spec
 from karmed.estimators.drift import UNTRIED, ArmBelief, DriftFilter, SharedBelief
 from karmed.estimators.schedules import Schedule
@@ -68,11 +68,11 @@ class Tally(Spec):
                 larger(reward, arm.highest),
                 time,
             )
-            write(moments, state, at, 1)
+            write(self.like, moments, state, at, 1)
 
 
 class Followed(NamedTuple):
-    track: ArmBelief = UNTRIED
+    belief: ArmBelief = UNTRIED
     average: float = 0.0
 
 
@@ -89,18 +89,27 @@ class Follower(Spec):
     """Estimates by `Auto`'s drift filter."""
 
     drift_filter: DriftFilter
-    arm: Followed
-    start: Contest
-    width: int
+
+    @property
+    def arm(self) -> Followed:
+        return Followed()
+
+    @property
+    def start(self) -> Contest:
+        return Contest(self.drift_filter.start)
+
+    @property
+    def width(self) -> Fixed:
+        return Fixed(len(pack(self.arm)))
 
     def run(self, state: Cells, shared: Cells, arms: Any, rewards: Cells) -> None:
         world, t, own, plain = read(self.start, shared, 0, 1)
         for row in range(len(arms)):
             at, reward, t = arms[row] * self.width, rewards[row], t + 1.0
-            track, average = read(self.arm, state, at, 1)
-            if track.count:
-                own, plain = own + (reward - track.value) ** 2, plain + (reward - average) ** 2
-            world = self.drift_filter.observe(track, world, t, reward)
+            belief, average = read(self.arm, state, at, 1)
+            if belief.count:
+                own, plain = own + (reward - belief.value) ** 2, plain + (reward - average) ** 2
+            world = self.drift_filter.observe(belief, world, t, reward)
             average = toward(average, reward, 1.0 / world.latest.count)
-            write(Followed(world.latest, average), state, at, 1)
-        write(Contest(world, t, own, plain), shared, 0, 1)
+            write(self.arm, Followed(world.latest, average), state, at, 1)
+        write(self.start, Contest(world, t, own, plain), shared, 0, 1)

@@ -15,60 +15,62 @@ import pandas as pd
 
 from karmed.checks import InputError
 from karmed.compiler.backend import cpu
-from karmed.compiler.primitives import Cells, cells
+from karmed.compiler.kernels import Kernels
+from karmed.compiler.primitives import Cells
 from karmed.compiler.spec import Spec
-from karmed.engine import learner_for
-from karmed.engine.agent_kernels import FAULT, HEADER, KEY, AgentKernels
+from karmed.engine.agent_kernels import FAULT, AgentKernels
+from karmed.engine.arm_table import ArmTable
+from karmed.engine.state import blank
 from karmed.logs.evaluation.support import Support, propensities
 from karmed.logs.intervals import ADAPTIVE_TAIL, Character, interval
-from karmed.logs.log import Log
-from karmed.logs.passes import Pass
+from karmed.logs.log import Log, writable
 from karmed.policies.base import Policy
 from karmed.progress import progress_bar
 from karmed.random import THINNING, fork, key_of, uniform
 
 
 class Replayer(Spec):
-    stepper: AgentKernels
+    rules: AgentKernels
     least: float
     origin: float
 
-    def run(self, memory: Cells, sums: Cells, arms: Any, rewards: Cells, chances: Cells) -> int:
-        """`sums` has the rows seen, the rows kept, and the sum and squares of their rewards."""
-        key, seen = fork(int(memory[KEY]), THINNING), int(sums[0])
-        if seen == 0:
-            self.stepper.learner.reset(cells(memory, HEADER), self.stepper.turn(memory), 0)
+    def run(self, memory: Cells, sums: Cells, arms: Any, rewards: Cells, chances: Cells) -> bool:
+        """`sums` has the rows seen, the rows kept, and the sum and squares of their rewards.
+
+        Returns False if a rule gave NaN.
+        """
+        key, seen = fork(self.rules.turn(memory).key, THINNING), int(sums[0])
         for row in range(len(arms)):
             chance = chances[row]
             if chance > self.least and uniform(fork(key, seen + row)) * chance >= self.least:
                 continue
-            arm = self.stepper.select(memory)
+            arm = self.rules.select(memory)
             if arm == FAULT:
-                return FAULT
+                return False
             if arm == arms[row]:
-                if self.stepper.update(memory, arm, rewards[row], nan) == FAULT:
-                    return FAULT
+                if self.rules.update(memory, arm, rewards[row], nan) == FAULT:
+                    return False
                 x = rewards[row] - self.origin
                 sums[1], sums[2], sums[3] = sums[1] + 1.0, sums[2] + x, sums[3] + x * x
         sums[0] += len(arms)
-        return 0
+        return True
 
 
 def _replays(policy: Policy[Any], log: Log, seed: int, least: float, origin: float) -> Cells:
     """Each replay's sums. One may be lucky in its choices, so a short log gets many."""
     k, repeats = len(log.arms), int(np.clip(1e6 / len(log), 2, 20))
-    stepper = AgentKernels(learner_for(policy, k))
-    run, sums = Pass(Replayer(stepper, least, origin)), np.zeros((repeats, 4))
-    memories = [stepper.memory(k, key_of(seed * repeats + n)) for n in range(repeats)]
+    first, sums = ArmTable(policy, blank(policy, k)), np.zeros((repeats, 4))
+    tables = [first.twin(key_of(seed * repeats + n)) for n in range(repeats)]
+    kernels = Kernels(Replayer(first.rules, least, origin), nogil=True)
 
-    def take(arrays: tuple[Any, ...], n: int) -> None:
-        if run(memories[n], own := sums[n].copy(), *arrays) == FAULT:
-            raise stepper.fault(memories[n])
+    def take(arrays: list[Any], n: int) -> None:
+        if not kernels.call("run", tables[n].memory, own := sums[n].copy(), *arrays):
+            raise tables[n].fault()
         sums[n] = own  # Threads that wrote side by side would fight over a cache line.
 
     with ThreadPoolExecutor(cpu.THREADS) as pool, progress_bar("Replaying") as show:
         for chunk in log.chunks:
-            arrays = chunk["arm"], chunk["reward"], propensities(chunk, k)
+            arrays = writable(chunk["arm"], chunk["reward"], propensities(chunk, k))
             list(pool.map(functools.partial(take, arrays), range(repeats)))
             show(sums[0, 0] / len(log))
     return sums

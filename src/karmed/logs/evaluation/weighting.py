@@ -7,14 +7,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from karmed.checks import shown
+from karmed.compiler.kernels import Kernels
 from karmed.compiler.primitives import Cells, read, write
 from karmed.compiler.spec import Spec
 from karmed.estimators.update import toward
 from karmed.logs.evaluation.support import Support, propensities
 from karmed.logs.evaluation.targets import target_table
 from karmed.logs.intervals import Character, interval
-from karmed.logs.log import Log
-from karmed.logs.passes import Pass
+from karmed.logs.log import Log, writable
 
 
 class Weighted(NamedTuple):
@@ -58,7 +58,7 @@ class Weigher(Spec):
             robust[2] += wish[arms[row]] * (model - arm.model)
             first = arm.w + w, arm.wx + w * x, arm.wxx + w * x * x
             second = arm.ww + w * w, arm.wwx + w * w * x, arm.wwxx + w * w * x * x
-            write((arm.count + 1.0, model, first, second), state, at, 1)
+            write(self.like, Weighted(arm.count + 1.0, model, *(first + second)), state, at, 1)
 
 
 def weigh(target: Any, log: Log) -> pd.DataFrame:
@@ -67,11 +67,12 @@ def weigh(target: Any, log: Log) -> pd.DataFrame:
     k, n, done = len(log.arms), len(log), 0
     origin = float(next(iter(log.chunks))["reward"][0])
     state, robust = np.zeros(k * len(Weighted())), np.zeros(3)
-    run, character, support = Pass(Weigher(origin)), Character(), Support()
+    kernels, character, support = Kernels(Weigher(origin), nogil=True), Character(), Support()
     for chunk in log.chunks:
         chunk = {**chunk, "propensity": propensities(chunk, k)}
         rows = table[done : (done := done + len(chunk["arm"]))] if len(table) > 1 else table
-        run(state, robust, rows, chunk["arm"], chunk["reward"], chunk["propensity"])
+        columns = writable(rows, chunk["arm"], chunk["reward"], chunk["propensity"])
+        kernels.call("run", state, robust, *columns)
         character.take(chunk, k)
         support.take(chunk)
     arms: Any = Weighted(*state.reshape(k, -1).T)

@@ -7,8 +7,7 @@ import pytest
 from scipy import stats
 
 from karmed import random
-from karmed.compiler.backend import cpu
-from karmed.compiler.mirror import mirror
+from karmed.compiler.kernels import Kernels
 from karmed.compiler.primitives import wrap
 from karmed.compiler.spec import Spec
 from karmed.random import fork, key_of, mix, normal, uniform
@@ -28,7 +27,7 @@ class Numbers(Spec):
 
 
 def call(method, *arguments):
-    cpu.kernel(mirror(Numbers()), method, arguments)(arguments)
+    Kernels(Numbers()).call(method, *arguments)
 
 
 def draws(seed=0, purpose=random.CHOICE, shape=(1000, 1000)):

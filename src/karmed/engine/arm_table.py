@@ -1,0 +1,243 @@
+"""One learner's state, with arms addressed by their place. It owns the memory."""
+
+import contextlib
+import copy
+import functools
+import os
+import secrets
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from karmed.checks import InputError
+from karmed.checks.labels import Places
+from karmed.compiler.kernels import Kernel, Kernels
+from karmed.compiler.primitives import Cells, Fixed, read
+from karmed.engine import learner_for
+from karmed.engine.agent_kernels import ARMS, CHOICES, FAULT, HEADER, KEY, REWARDS, AgentKernels
+from karmed.engine.faults import fault
+from karmed.engine.layout import ROWS
+from karmed.engine.learner import Learner
+from karmed.engine.state import State, named
+from karmed.notation import spelling
+from karmed.policies.base import Policy
+
+SAMPLES = 100_000
+"""The choices from which probabilities are estimated, for a random policy with no `below`."""
+
+_tables: "weakref.WeakSet[ArmTable]" = weakref.WeakSet()
+
+
+class ArmTable:
+    """Agents, experiments and replays are all built on this. It checks nothing, and has no lock.
+
+    With no `key`, it draws one, and draws another in each process that it is forked into. One that
+    never `chooses` keeps no index over its arms.
+    """
+
+    rules: AgentKernels
+    """What a loop that is compiled elsewhere calls, to select and update with `memory`."""
+    _kernels: Kernels
+
+    def __init__(
+        self,
+        policy: Policy[Any],
+        state: State,
+        key: int | None = None,
+        choices: int = 0,
+        chooses: bool = True,
+    ) -> None:
+        self.policy, self.is_seeded, self.chooses = policy, key is not None, chooses
+        # A user's code can fail half-way through an update, which must then be undone.
+        self._may_fail = spelling(policy) is None
+        key = secrets.randbits(53) if key is None else key
+        self._allocate(len(state.columns["count"]), state, key, choices)
+        _tables.add(self)
+
+    def __len__(self) -> int:
+        return int(self.memory.item(ARMS))
+
+    @property
+    def generator(self) -> tuple[int, int]:
+        """The key of the draws, and how many choices have used it."""
+        return int(self.memory[KEY]), int(self.memory[CHOICES])
+
+    def state(self) -> State:
+        """A copy of what has been learnt."""
+        columns = dict(zip(self._fields, self._rows().copy().T, strict=True))
+        shared = dict(zip(self._shared, self._shared_cells().tolist(), strict=True))
+        return State(int(self.memory[REWARDS]), shared, columns)
+
+    def column(self, field: str) -> Cells:
+        """One field of every arm, as a view."""
+        return self._rows()[:, self._fields[field]]
+
+    def cell(self, field: str, place: int) -> float:
+        return self.memory.item(self._first + place * len(self._fields) + self._fields[field])
+
+    def counts(self) -> list[float]:
+        """Each arm's count: an int, unless a discount has made it a fraction."""
+        return [int(n) if n % 1 == 0 else n for n in self.column("count").tolist()]
+
+    def explain(self) -> list[dict[str, float]]:
+        now = self.rules.learner.now(self.memory[HEADER:], self.rules.turn(self.memory), 0)
+        states = (read(self.policy.untried, row, 0, 1) for row in self._rows())
+        return [self.policy.explain(state, now) for state in states]
+
+    def twin(self, key: int | None = None) -> "ArmTable":
+        """A copy with draws of its own. It shares the compiled code, so it is quick to make."""
+        twin = copy.copy(self)
+        twin._adopt(self.memory.copy())  # noqa: SLF001
+        twin.is_seeded, twin.memory[CHOICES] = key is not None, 0
+        twin.rekey(key)
+        _tables.add(twin)
+        return twin
+
+    def copy_from(self, twin: "ArmTable") -> None:
+        """Take on a twin's arms and state, and keep to its own draws."""
+        generator = self.generator
+        self.rules, self._kernels = twin.rules, twin._kernels  # noqa: SLF001
+        self._adopt(twin.memory.copy())
+        self.memory[KEY], self.memory[CHOICES] = generator
+        self._call("refresh", -1)
+
+    def rekey(self, key: int | None = None) -> None:
+        self.memory[KEY] = secrets.randbits(53) if key is None else key
+        self._call("refresh", -1)
+
+    def add_arm(self) -> None:
+        k, state = len(self), self.state()
+        newcomer = [value for _, value in named(self.policy.newcomer(state.columns))]
+        if k == self.rules.learner.capacity:
+            self._allocate(2 * k, state, *self.generator)
+        self.memory[ARMS] = k + 1
+        self._rows()[k] = newcomer
+        self._call("refresh", k)
+
+    def remove_arm(self, place: int) -> None:
+        rows = self._rows()
+        rows[place:-1] = rows[place + 1 :]
+        self.memory[ARMS] -= 1
+        self._call("refresh", -1)
+
+    # The next two are bare kernels, since one more Python call would add a tenth to an agent's
+    # step. If one returns a negative number, its caller raises `fault()`.
+
+    @functools.cached_property
+    def select(self) -> Kernel:
+        """Chooses a place."""
+        return functools.partial(self._kernels.get("select", self.memory), self.memory)
+
+    @functools.cached_property
+    def update(self) -> Kernel:
+        """Learns from a place, a reward, and a probability that is NaN for the present one."""
+        kernel = self._kernels.get("update", self.memory, 0, 0.0, 0.0)
+        policy, is_copied = self.policy, self.rules.learner.is_copied
+        if self._may_fail and (policy.ages or self._shared or not is_copied):
+            return self._update_or_undo
+        return functools.partial(kernel, self.memory)
+
+    def _update_or_undo(self, place: int, reward: float, probability: float) -> int:
+        touched = self._rows() if self.policy.ages else self._rows()[place]
+        with self._undoing(self._shared_cells(), touched):
+            return int(self._call("update", place, reward, probability))
+
+    def update_many(self, places: Places, rewards: Cells, probabilities: Cells) -> None:
+        """Learn from all the rows or none. `probabilities` may be empty."""
+        with self._undoing(self.memory):
+            self._call("update_many", places, rewards, probabilities)
+
+    def select_many(self, n: int, allowed: Places | None = None) -> Places:
+        places = np.empty(n, dtype=np.int64)
+        if allowed is None:
+            self._call("select_many", places)
+        else:
+            self._call("select_among", allowed, places)
+        return places
+
+    def rank(self, n: int, allowed: Places) -> Places:
+        places, tree = np.empty(n, dtype=np.int64), np.empty(4 << (len(allowed) - 1).bit_length())
+        self._call("rank", allowed.copy(), places, tree)
+        return places
+
+    def chances(self, allowed: Places) -> Cells:
+        """The probability of each allowed arm, in a choice among them."""
+        chances = np.empty(len(allowed))
+        if not self.policy.random:
+            self._call("chances", allowed, chances)
+        elif type(self.policy).below is not Policy.below:
+            self._call("integrate", allowed, chances, np.empty((2, len(allowed))))
+        else:
+            key, _ = self.generator
+            sampler = self.twin(key)
+            sampler.memory[CHOICES] = 2**52  # These are draws that no choice will use.
+            places = sampler.select_many(SAMPLES, allowed)
+            chances[:] = np.bincount(places, minlength=len(self))[allowed] / SAMPLES
+        return chances
+
+    def fault(self) -> InputError:
+        """The error to raise after a kernel has reported one."""
+        return fault(self.rules.learner, self.memory[HEADER:], self.rules.turn(self.memory))
+
+    def _allocate(self, capacity: int, state: State, key: int, choices: int) -> None:
+        """Lay the state out in new memory that has room for `capacity` arms."""
+        make = _compiled if self._may_fail else _compiled_built_in
+        self.rules, self._kernels = make(self.policy, capacity, self.chooses)
+        learner, self._shared = self.rules.learner, list(state.shared)
+        self._fields = {name: n for n, name in enumerate(state.columns)}
+        self._first = HEADER + learner.pulled_row + learner.fields
+        self._adopt(np.zeros(HEADER + learner.size))
+        self.memory[:HEADER] = state.rewards, len(state.columns["count"]), key, choices
+        self._shared_cells()[:] = list(state.shared.values())
+        self._rows()[:] = np.column_stack(list(state.columns.values()))
+        self._call("refresh", -1)
+
+    def _adopt(self, memory: Cells) -> None:
+        self.memory = memory
+        for kernel in ("select", "update"):  # They are bound to the memory.
+            vars(self).pop(kernel, None)
+
+    def _rows(self) -> Cells:
+        """A view of the memory, with a row for each arm and a column for each field."""
+        k, width = len(self), len(self._fields)
+        return self.memory[self._first : self._first + k * width].reshape(k, width)
+
+    def _shared_cells(self) -> Cells:
+        return self.memory[HEADER + ROWS : HEADER + ROWS + len(self._shared)]
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        if (result := self._kernels.call(method, self.memory, *arguments)) == FAULT:
+            raise self.fault()
+        return result
+
+    @contextlib.contextmanager
+    def _undoing(self, *views: Cells) -> Iterator[None]:
+        """Put these parts of the memory back, if a user's rule fails inside the block."""
+        before = [(view, view.copy()) for view in views if self._may_fail]
+        try:
+            yield
+        except Exception:
+            for view, numbers in before:
+                view[:] = numbers
+            raise
+
+
+def _compiled(policy: Policy[Any], capacity: int, chooses: bool) -> tuple[AgentKernels, Kernels]:
+    rules = AgentKernels((learner_for if chooses else Learner)(policy, capacity, Fixed(1)))
+    return rules, Kernels(rules)
+
+
+_compiled_built_in = functools.lru_cache(256)(_compiled)
+"""A user's code may have changed since it was last used, but ours cannot."""
+
+
+def _after_fork() -> None:
+    for table in _tables:
+        if not table.is_seeded:
+            table.rekey()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
