@@ -107,6 +107,7 @@ def test_workers_that_start_together_and_fork_share_no_draws(store):
     uniform = ka.Experiment.create("u", 10, ka.Uniform(), default_reward=0, store=store)
     uniform.decide()
     assert len(run(lambda: queue.put(tuple(d.arm for d in uniform.decide_many(20))))) == 4
+    assert len(run(lambda: queue.put(uniform.decide().id[:24]))) == 4
 
 
 def test_threads_share_an_experiment(store):

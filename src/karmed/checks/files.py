@@ -42,8 +42,8 @@ def is_database_in_use(path: Path) -> bool:
     It must be told without opening the file. On closing any handle to a file, a process loses all
     its locks on that file, and SQLite's connections would then write where nobody reads.
     """
-    database = re.sub("-(wal|shm)$", "", os.path.realpath(path))
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError):
+        database = re.sub("-(wal|shm)$", "", os.path.realpath(path))
         if path.exists() and Path(f"{database}-shm").exists():
             return True
         return any(map(path.samefile, list(OPEN_DATABASES)))  # It may be a hard link.

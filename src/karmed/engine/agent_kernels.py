@@ -53,16 +53,21 @@ class AgentKernels(Spec):
                 return FAULT
         return 0
 
+    def select_row(self, memory: Cells, allowed: Places) -> int:
+        """Choose among some arms, and return the chosen one's index in `allowed`."""
+        learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
+        if not learner.prioritise_some(body, turn, allowed):
+            return FAULT
+        learner.pick(body, turn, len(allowed))  # It fails only for an ε that has just been checked.
+        memory[CHOICES] += 1
+        return int(body[ARM])
+
     def select_among(self, memory: Cells, allowed: Places, out: Places) -> int:
-        learner, body = self.learner, cells(memory, HEADER)
         for n in range(len(out)):
-            turn = self.turn(memory)
-            if not learner.prioritise_some(body, turn, allowed):
+            row = self.select_row(memory, allowed)
+            if row == FAULT:
                 return FAULT
-            if not learner.pick(body, turn, len(allowed)):
-                return FAULT
-            memory[CHOICES] += 1
-            out[n] = allowed[int(body[ARM])]
+            out[n] = allowed[row]
         return 0
 
     def rank(self, memory: Cells, allowed: Places, out: Places, tree: Cells) -> int:

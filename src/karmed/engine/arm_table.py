@@ -157,6 +157,11 @@ class ArmTable:
             self._call("select_among", allowed, places)
         return places
 
+    def select_with_chance(self, allowed: Places) -> tuple[int, float]:
+        """One choice among some arms, and the probability that it had."""
+        chances, row = self.chances(allowed), self._call("select_row", allowed)
+        return allowed.item(row), chances.item(row)
+
     def rank(self, n: int, allowed: Places) -> Places:
         places, tree = np.empty(n, dtype=np.int64), np.empty(4 << (len(allowed) - 1).bit_length())
         self._call("rank", allowed.copy(), places, tree)

@@ -39,7 +39,7 @@ class PendingChooser:
         """Compile what choosing needs, so that no decision has to wait for that."""
         table, nothing = self.table(now), np.zeros(0)
         table.update_many(table.select_many(0, first := np.zeros(1, np.int64)), nothing, nothing)
-        _ = table.chances(first), table.update
+        _ = table.select_with_chance(first), table.update
 
     def choose(self, allowed: Places, n: int, now: float) -> list[tuple[int, float]]:
         """n places and their probabilities.
@@ -49,9 +49,8 @@ class PendingChooser:
         """
         table = self.table(now)
         if n == 1:  # Here, arrays would take most of the time.
-            chances, place = table.chances(allowed), table.select_many(1, allowed).item()
-            row = place if len(allowed) == len(table) else int(allowed.searchsorted(place))
-            return [(place, min(max(chances.item(row), LEAST_CHANCE), 1.0))]
+            place, chance = table.select_with_chance(allowed)
+            return [(place, min(max(chance, LEAST_CHANCE), 1.0))]
         (draft := self._draft).copy_from(table)
         choices: list[tuple[int, float]] = []
         while (done := len(choices)) < n:

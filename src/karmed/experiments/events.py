@@ -1,7 +1,7 @@
 """The records that an experiment's log is made of. docs/formats.md has their columns."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
@@ -51,6 +51,9 @@ class Event(NamedTuple):
     seq: int
     time: float
     record: Record
+
+
+Events: TypeAlias = Iterable[tuple[int, float, Record]]
 
 
 class Claim(NamedTuple):

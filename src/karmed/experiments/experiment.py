@@ -143,7 +143,7 @@ class Experiment(LogKeeper):
         return self._decide(n, among) if n else []
 
     def _decide(self, n: int, among: Iterable[Label] | None) -> list[Decision]:
-        sync, tokens = self._sync, ids.new_tokens(n)
+        sync, tokens = self._sync, [ids.new_token()] if n == 1 else ids.new_tokens(n)
         among = None if among is None else listed("among", among)
         labels: list[Label] = []
 

@@ -11,6 +11,20 @@ DIGITS = 2 * TOKEN_BYTES
 PATTERN = re.compile(r"[0-9a-f]{36}")
 
 
+_spare_tokens: list[str] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_spare_tokens.clear)
+
+
+def new_token() -> str:
+    """Tokens are drawn many at a time, since each draw is a call to the operating system."""
+    while True:
+        try:
+            return _spare_tokens.pop()
+        except IndexError:
+            _spare_tokens.extend(new_tokens(64))
+
+
 def new_tokens(n: int) -> list[str]:
     digits = os.urandom(n * TOKEN_BYTES).hex()
     return [digits[start : start + DIGITS] for start in range(0, len(digits), DIGITS)]

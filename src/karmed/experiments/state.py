@@ -8,7 +8,7 @@ They wait in arrays, and are replayed on a copy of that table whenever the prese
 import json
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import isnan, nan
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import adopted, blank
 from karmed.experiments.definition import Definition
 from karmed.experiments.delays import Delays
-from karmed.experiments.events import Changed, Claim, Decided, Event, Position, Rewarded
+from karmed.experiments.events import Changed, Claim, Decided, Events, Position, Rewarded
 from karmed.experiments.ids import TOKEN_BYTES
 from karmed.experiments.snapshots import Snapshot
 from karmed.policies.base import Policy
@@ -106,7 +106,7 @@ class LogState:
         row = bisect_left(self._seqs, seq)
         return row if row < len(self._seqs) and self._seqs[row] == seq else None
 
-    def take(self, events: Iterable[Event]) -> None:
+    def take(self, events: Events) -> None:
         """Take in the next events of the log."""
         times, places, probabilities, rewards = self._columns
         for seq, time, record in events:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from itertools import count, repeat
 from math import inf
 from time import monotonic
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from karmed.checks import InputError, Interval
 from karmed.experiments.chooser import PendingChooser
 from karmed.experiments.definition import Definition
 from karmed.experiments.errors import ReadOnlyStoreError
-from karmed.experiments.events import Changed, Commit, Event, Position, Record, Waited
+from karmed.experiments.events import Changed, Commit, Event, Events, Position, Record, Waited
 from karmed.experiments.snapshots import Snapshot
 from karmed.experiments.state import LogState
 from karmed.experiments.stores.budget import WaitBudget
@@ -145,7 +146,7 @@ class LogSync:
         is_next = end.seq - len(records) == state.seq
         self._is_alone = is_next and bool(records) and type(records[0]) is not Changed
         if self._is_alone:
-            self._take([Event(n, end.time, x) for n, x in enumerate(records, state.seq + 1)], end)
+            self._take(zip(count(state.seq + 1), repeat(end.time), records), end)
         return end
 
     def _load(self, budget: WaitBudget) -> None:
@@ -190,7 +191,7 @@ class LogSync:
                 return position
         raise self.store.database.unusable("it was restored or replaced meanwhile; try again")
 
-    def _take(self, events: list[Event], known: Position, settle: bool = False) -> None:
+    def _take(self, events: Events, known: Position, settle: bool = False) -> None:
         state = self.state
         self._is_loaded = False  # Until the end, in case of Ctrl-C half-way through an event.
         try:
