@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import karmed as ka
-from karmed.compiler.backend import cpu
+from karmed.compiler import kernels
 
 settings = types.ModuleType("settings")
 
@@ -19,9 +19,9 @@ def bonus(value, count, step, c):
 
 def test_a_sweep_of_a_parameter_compiles_once():
     own = ka.simulate(ka.IndexPolicy(bonus, parameter=0.5), runs=64, seed=0).summary
-    kernels = len(cpu._entries)
+    before = len(kernels._loaded)
     sweep = ka.simulate([ka.IndexPolicy(bonus, parameter=c) for c in (0.5, 1, 2)], runs=64, seed=0)
-    assert len(cpu._entries) == kernels
+    assert len(kernels._loaded) == before
     built_in = ka.simulate([ka.UCB(c) for c in (0.5, 1, 2)], runs=64, seed=0).summary
     assert sweep.summary.regret[0] == own.regret[0]
     assert sweep.summary.regret.tolist() == pytest.approx(built_in.regret.tolist())
@@ -117,3 +117,13 @@ class Noisy(ka.Policy):
 def test_a_random_policy_with_no_distribution_gets_sampled_probabilities():
     (agent := ka.Agent(Noisy(), 2, seed=0)).update(0, 0.5)
     assert agent.probabilities()[0] == pytest.approx(7 / 8, abs=0.005)
+
+
+TABLE = np.arange(3.0)
+
+
+def test_an_index_out_of_bounds_is_an_error():
+    agent = ka.Agent(ka.IndexPolicy(lambda value, count, step: TABLE[int(count)]), 1)
+    agent.update_many([0] * 3, [0] * 3)
+    with pytest.raises(IndexError, match="NUMBA_DISABLE_JIT"):
+        agent.select()

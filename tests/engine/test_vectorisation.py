@@ -9,16 +9,18 @@ import pytest
 import karmed as ka
 from karmed.compiler.backend import cpu
 from karmed.compiler.mirror import mirror
-from karmed.simulation.cpu_executor import CpuExecutor
+from karmed.simulation.cpu_executor import kernel_of
 from karmed.simulation.study import Study
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86's choices")
+pytestmark = pytest.mark.skipif(
+    platform.machine() != "x86_64" or not cpu.IS_TESTED, reason="it reads our hints, on x86"
+)
 
 
 def scalar_loops(policy):
     """How many `across` loops still have the hint that the vectoriser would have used up."""
     loop = Study({}, ka.Bernoulli(), 1000, 2000, 0).loop(policy)
-    code = cpu.llvm(mirror(loop), "advance", CpuExecutor.EXAMPLE)
+    code = cpu.optimised(mirror(loop), *kernel_of(loop)[1:])[1]
     assert re.search(r"fadd <\d+ x double>", code)
     hints = set(re.findall(r'^(!\d+) = !\{!"llvm.loop.interleave.count"', code, re.MULTILINE))
     loops = re.findall(r"^!\d+ = distinct !\{(.*)\}", code, re.MULTILINE)

@@ -11,6 +11,7 @@ from karmed.compiler.kernels import Kernels
 from karmed.compiler.primitives import wrap
 from karmed.compiler.spec import Spec
 from karmed.random import fork, key_of, mix, normal, uniform
+from karmed.random.student import student_critical
 
 
 class Numbers(Spec):
@@ -89,3 +90,8 @@ def test_log_exp_and_expm1_match_numpy():
     call("functions", x, out)
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(out, [np.log(x), np.exp(x), np.expm1(x)], 5e-16, 1e-307)
+
+
+def test_students_t_matches_scipy():
+    degrees = [*range(1, 130), 1000, 16_383]
+    assert list(map(student_critical, degrees)) == pytest.approx(stats.t.ppf(0.975, degrees), 1e-9)

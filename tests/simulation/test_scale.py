@@ -16,6 +16,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import karmed as ka
+from karmed.simulation import dispatch
 from karmed.simulation.checkpoint import Checkpoint
 from karmed.simulation.identity import identity
 from karmed.simulation.study import Study
@@ -49,7 +50,7 @@ def test_a_dask_cluster(tmp_path, cli):
     ):
         # Both workers compile at once, into one empty cache.
         assert_same(ka.simulate(**STUDY, executor=client), ka.simulate(**STUDY))
-        assert list(cache.rglob("*.nbc"))
+        assert list(cache.rglob("kernel_*"))
 
         victim, killed = min(client.run(os.getpid).values()), threading.Event()
 
@@ -170,3 +171,18 @@ def test_own_code_is_identified_by_its_content_and_not_by_karmeds(monkeypatch):
 def test_a_log_is_identified_as_in_version_1():
     log = ka.read_log(pd.DataFrame({"arm": [0, 1, 1], "reward": [0.5, 0.25, 2.0]}))
     assert identity(Study({}, ka.Empirical(log), 1, 1, 0))["problem"] == "d67f5285dbd1836d65077af2"
+
+
+def test_the_window_of_tasks_grows_as_workers_join(monkeypatch):
+    monkeypatch.setattr(dispatch, "RECOUNT", 0)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    options["protocol"] = "tcp://"
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=5, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        workers = dispatch.Workers(Study({}, ka.Gaussian(), 1, 1, 0), client)
+        assert workers.window == 20
+        cluster.scale(2)
+        client.wait_for_workers(2)
+        assert workers.window == 40

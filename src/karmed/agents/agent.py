@@ -47,7 +47,8 @@ class Agent(LabelledArms):
     def select(self, among: Iterable[Label] | None = None) -> Label:
         """Choose an arm: any arm, or one `among` some."""
         if among is not None:
-            return self.select_many(1, among)[0]
+            with self._lock:
+                return self._arms.labels[self._table.select_one(self._arms.among(among))]
         self._lock.acquire()
         try:
             if (place := self._table.select()) < 0:

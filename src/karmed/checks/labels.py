@@ -143,7 +143,7 @@ class Arms:
         if labels.min() < 0 or labels.max() >= len(self.labels if table is None else table):
             return None
         if table is None:
-            return np.require(labels, np.int64, ["C", "W"])
+            return np.require(labels, np.int64, "C")
         places = table.take(labels)
         return places if places.min() >= 0 else None
 
@@ -174,7 +174,7 @@ def checked_column(
     except ValueError:  # Ragged.
         values = np.array(None)
     if values.ndim == 1 and values.dtype.kind in "biuf":
-        values = np.require(values, np.float64, ["C", "W"])
+        values = np.require(values, np.float64, "C")
         if not len(values) or (allowed.low <= values.min() and values.max() <= allowed.high):
             return values
     rows = enumerate(zip(places, listed(name, items), strict=True))

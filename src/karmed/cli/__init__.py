@@ -11,7 +11,7 @@ import karmed
 from karmed.checks import InputError, printable
 from karmed.checks.credentials import has_password
 from karmed.checks.extras import MissingExtraError
-from karmed.cli import catalogue, experiments, logs, simulation
+from karmed.cli import catalogue, compiling, experiments, logs, simulation
 
 app = typer.Typer(
     help="Action-value methods on k-armed bandits.",
@@ -27,6 +27,7 @@ app.command()(logs.estimate)
 app.command()(logs.evaluate)
 app.command()(logs.tune)
 app.add_typer(experiments.app, name="experiment")
+app.command("compile")(compiling.compile_ahead)
 app.command("list")(catalogue.catalogue)
 
 

@@ -89,14 +89,21 @@ def emit(
 
 def _lines(columns: Mapping[str, Sequence[str]]) -> Iterator[str]:
     """Rich's own tables wrap or cut what is too wide, and ids and policies must paste whole."""
-    from rich.cells import cell_len
-
     rows = [list(map(printable, row)) for row in (columns, *zip(*columns.values(), strict=True))]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     for row in rows:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         yield "  ".join([row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]).rstrip()
+
+
+def _width(text: str) -> int:
+    """The columns that text takes in a terminal. Rich is loaded only for text that needs it."""
+    if max(text, default="") < "\u0300":
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def write_csv(table: Any, target: Any) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,6 @@ from karmed.checks.files import PICTURES, checked_output
 from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, with_error
 from karmed.figures import FIGURES, draw
 from karmed.notation import parse_policies, parse_problem
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEFAULT_POLICIES = ["Greedy()", "EpsilonGreedy([0.01, 0.1])"]
 
@@ -77,7 +74,8 @@ def simulate(
             checkpoint=checkpoint,
         )
     key = "± one standard error. The gap is regret beyond the best policy's, paired run for run."
-    emit(result.summary, as_json, csv, readable(result.summary), result.caption, key)
+    summary = result.summary_columns()
+    emit(summary, as_json, csv, readable(summary), result.caption, key)
     if plot:
         result.plot(plot)
         note(f"Wrote {plot}")
@@ -94,9 +92,10 @@ def _client(address: str | None) -> Any:
         raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
 
 
-def readable(summary: "pd.DataFrame") -> dict[str, list[str]]:
-    """A simulation's summary, for people."""
-    rows = summary.to_dict("records")
+def readable(summary: Any) -> dict[str, list[str]]:
+    """A simulation's summary, for people. It is a frame, or a mapping of columns."""
+    cells = zip(*(column for _, column in summary.items()), strict=True)
+    rows = [dict(zip(summary, row, strict=True)) for row in cells]
 
     def gap(row: dict[Any, Any]) -> str:
         if row["gap"] == 0:

@@ -14,7 +14,7 @@ Cells: TypeAlias = NDArray[np.float64]
 T = TypeVar("T")
 
 across = range
-"""A range over lanes. `pipeline.py` knows it by name, and vectorises loops over it."""
+"""A range over lanes. `backend/internals.py` knows it by name, and vectorises loops over it."""
 
 
 class Fixed(int):

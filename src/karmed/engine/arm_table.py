@@ -157,6 +157,9 @@ class ArmTable:
             self._call("select_among", allowed, places)
         return places
 
+    def select_one(self, allowed: Places) -> int:
+        return int(allowed.item(self._call("select_row", allowed)))
+
     def select_with_chance(self, allowed: Places) -> tuple[int, float]:
         """One choice among some arms, and the probability that it had."""
         chances, row = self.chances(allowed), self._call("select_row", allowed)

@@ -93,9 +93,9 @@ def _sorted(chunk: Chunk) -> Chunk:
     return {name: column[order] for name, column in chunk.items()}
 
 
-def writable(*columns: NDArray[Any]) -> list[NDArray[Any]]:
-    """Columns as a kernel takes them. Those from Arrow are read-only, which is another type."""
-    return [np.require(column, requirements=["C", "W"]) for column in columns]
+def contiguous(*columns: NDArray[Any]) -> list[NDArray[Any]]:
+    """Columns as a kernel takes them."""
+    return list(map(np.ascontiguousarray, columns))
 
 
 def label_column(labels: list[Label]) -> "pd.Series[Label]":

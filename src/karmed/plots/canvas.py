@@ -34,7 +34,7 @@ def panels(
         axes = list(np.ravel(ax))
         if len(axes) != rows * columns:
             raise InputError(f"ax has {len(axes)} axes; this plot needs {rows * columns}")
-        return axes[0].get_figure(root=True), axes
+        return axes[0].figure.figure, axes
     size = (7.0 if columns == 1 else 4.4 * columns, 1.5 + 2.4 * rows + 0.5 * (rows == 1))
     figure = Picture(figsize=size, layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
@@ -68,7 +68,7 @@ def legend(ax: Axes, outside: bool = True) -> None:
     labels = [textwrap.fill(printable(str(line.get_label())), 80, max_lines=2) for line in lines]
     options: dict[str, Any] = {"frameon": False, "title": title, "fontsize": 9}
     blanks = [" "] * len(lines)  # Matplotlib would drop a label that starts with "_".
-    figure: Any = ax.get_figure(root=True)
+    figure: Any = ax.figure.figure  # The outermost, if the axes are in a subfigure.
     if outside:
         width, height = figure.get_size_inches()
         columns = int(np.clip(width * 13 // (max(map(len, labels), default=0) + 7), 1, 5))

@@ -5,7 +5,7 @@ from typing import Any
 
 from karmed.checks import whole
 from karmed.checks.files import PathLike
-from karmed.compiler.backend import cpu
+from karmed.checks.machine import cores
 from karmed.policies.base import Policy
 from karmed.problems.base import Problem
 from karmed.problems.gaussian import Gaussian
@@ -67,7 +67,7 @@ def simulate(
     )
     if kept:
         kept.claim(study)
-    threads = cpu.THREADS if threads is None else whole("threads", threads, 1, 4096)
+    threads = cores() if threads is None else whole("threads", threads, 1, 4096)
     with progress_bar("Simulating", progress) as show:
         threads = threads if device == "cpu" else 1
         return Result(study, play_study(study, threads, executor, kept, show))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from karmed.compiler.kernels import Kernels
+from karmed.compiler.parallel import Job
 from karmed.compiler.primitives import Cells
 from karmed.engine.faults import fault
 from karmed.simulation.loop import SOUND, SimulationLoop
@@ -22,14 +22,16 @@ def aligned(size: int) -> Any:
     return memory[start : start + size]
 
 
+def kernel_of(loop: SimulationLoop) -> Job:
+    return Job(loop, "advance", (*[np.zeros(1)] * 4, (0, 0), (0, 0)), nogil=True)
+
+
 class CpuExecutor:
     """A compiled `SimulationLoop`."""
 
-    EXAMPLE = (*[np.zeros(1)] * 4, (0, 0), (0, 0))
-
     def __init__(self, loop: SimulationLoop) -> None:
         self.loop, self._sizes = loop, (loop.learner.size, loop.size)
-        self._advance = Kernels(loop, nogil=True).get("advance", *self.EXAMPLE)
+        self._advance = kernel_of(loop).load()
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
         """Play the runs from `first` up to `last`. `report` hears of steps done, and may raise."""

@@ -2,14 +2,17 @@
 
 import contextlib
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from karmed.checks import InputError, shown
+from karmed.compiler.parallel import compile_all
 from karmed.simulation import remote
 from karmed.simulation.checkpoint import Checkpoint
+from karmed.simulation.cpu_executor import kernel_of
 from karmed.simulation.devices import executor_for
 from karmed.simulation.loop import SimulationLoop
 from karmed.simulation.study import Study
@@ -17,6 +20,8 @@ from karmed.simulation.sums import Sums
 
 TASK = 2**25
 """The steps of ten arms that make a task worth sending to a worker."""
+
+RECOUNT = 1.0  # Seconds.
 
 Tasks = Iterator["Future[list[Sums]]"]
 
@@ -56,18 +61,27 @@ class Workers:
     def __init__(self, study: Study, executor: Any) -> None:
         self.study = study
         self._share: Callable[[SimulationLoop], Any] = _same
+        self._count_workers: Callable[[], int]
         if hasattr(executor, "get_executor"):  # A Dask client.
-            client, workers = executor, sum(executor.nthreads().values())
+            client = executor
+            self._count_workers = lambda: sum(client.nthreads().values())
             executor = client.get_executor(pure=False)
             # A log is sent once. As a task's result, not scattered, it outlives a worker.
             self._share = lambda x: (
                 x if x.segments.size < 10**4 else client.submit(_same, x, pure=False)
             )
         elif hasattr(executor, "submit"):
-            workers = getattr(executor, "_max_workers", 256)
+            self._count_workers = lambda: getattr(executor, "_max_workers", 256)
         else:
             raise InputError(f"executor is {shown(executor)}; give a Dask Client or an Executor")
-        self._executor, self.window = executor, max(4 * workers, 16)
+        self._executor, self._workers, self._count_due = executor, 0, 0.0
+
+    @property
+    def window(self) -> int:
+        """The tasks to keep in hand. Workers may join at any time, so they are counted again."""
+        if time.monotonic() >= self._count_due:
+            self._workers, self._count_due = self._count_workers(), time.monotonic() + RECOUNT
+        return max(4 * self._workers, 16)
 
     def submit(self, loop: SimulationLoop, batches: range) -> Tasks:
         study, shared = self.study, self._share(loop)
@@ -95,18 +109,20 @@ def play_study(
     """Each policy's sums. `show` is called with the fraction done."""
     loops = [study.loop(policy) for policy in study.policies.values()]
     study.check_memory(loops, threads if executor is None and study.device == "cpu" else 0)
+    if executor is None and study.device == "cpu" and len(loops) > 1:
+        compile_all(kernel_of(loop) for loop in loops if study.is_built_in(loop.learner.policy))
     sums = list(checkpoint.sums) if checkpoint else []
     before = summed = sum(one.runs for one in sums) * study.steps
     waiting: deque[tuple[int, Future[list[Sums]]]] = deque()
     pool = Threads(study, threads) if executor is None else Workers(study, executor)
 
     def collect() -> None:
+        """Add the oldest task to the sums, if it ends soon."""
         nonlocal summed
         n, future = waiting[0]
-        while True:
-            show(max(summed, before + pool.done) / (len(loops) * study.runs * study.steps))
-            if wait([future], timeout=0.1).done:
-                break
+        show(max(summed, before + pool.done) / (len(loops) * study.runs * study.steps))
+        if not wait([future], timeout=0.1).done:
+            return
         for batch in future.result():
             sums[n:] = [sums[n].plus(batch) if n < len(sums) else batch]
             summed += batch.runs * study.steps
@@ -124,7 +140,7 @@ def play_study(
             if batches := range(starts[n], study.runs, study.batch(loop)):
                 for future in pool.submit(loop, batches):
                     waiting.append((n, future))
-                    if len(waiting) > pool.window:
+                    while len(waiting) > pool.window:
                         collect()
         while waiting:
             collect()

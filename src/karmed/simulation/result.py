@@ -5,15 +5,16 @@ import html
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from karmed.checks import InputError, whole
 from karmed.checks.files import PathLike
 from karmed.compiler.primitives import Cells
+from karmed.random.student import student_critical
 from karmed.simulation.study import Study
 from karmed.simulation.sums import GROUPS, MEASURES, Sums
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -25,36 +26,40 @@ class Result:
         self._sums = sums
 
     @functools.cached_property
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> "pd.DataFrame":
         """A row for each policy.
 
         `reward` and `optimal` are means over all steps, and `regret` is at the last step; each
         has a standard error in `_se`. `gap` is the regret beyond the best policy's, and `gap_low`
         and `gap_high` bound its 95% interval, which is paired run for run.
         """
-        from scipy.special import stdtrit  # It is slow to load, and figures do without it.
+        return _frame(self.summary_columns())
 
+    def summary_columns(self) -> dict[str, list[Any]]:
+        """The summary as plain lists, which spares loading pandas."""
         columns = self._columns(slice(-1, None), np.array([self.study.steps]))
         best = self._sums[int(columns["regret"].argmin())]
         errors = np.array([sums.paired_error(best) for sums in self._sums])
-        margin = stdtrit(max(min(self.study.runs, GROUPS) - 1, 1), 0.975) * errors
+        margin = student_critical(max(min(self.study.runs, GROUPS) - 1, 1)) * errors
         gap = columns["regret"] - columns["regret"].min()
         columns |= {"gap": gap, "gap_low": gap - margin, "gap_high": gap + margin}
-        return pd.DataFrame({"policy": list(self.study.policies), **columns})
+        return {"policy": list(self.study.policies)} | {x: y.tolist() for x, y in columns.items()}
 
     @functools.cached_property
-    def curves(self) -> pd.DataFrame:
+    def curves(self) -> "pd.DataFrame":
         """A row for each policy and step, with the measures and their standard errors.
 
         Past 10,000 steps a row stands for a bin: `step` is its last step, `reward` and `optimal`
         are means over it, and `regret` is at its end.
         """
+        import pandas as pd
+
         ends, labels = self._ends, pd.Index(self.study.policies)
         labels, steps = labels.repeat(len(ends)), np.tile(ends, len(labels))
         columns = self._columns(slice(-1), np.diff(ends, prepend=0))
         return pd.DataFrame({"policy": labels, "step": steps, **columns})
 
-    def after(self, step: int) -> pd.DataFrame:
+    def after(self, step: int) -> "pd.DataFrame":
         """Each policy's mean `reward` and `optimal` over the steps after this one.
 
         A bin counts whole if it ends after the step. Each `_se` is the mean of the bins'
@@ -65,7 +70,7 @@ class Result:
         widths = np.diff(self._ends, prepend=0)[first:]
         columns = self._columns(slice(first, -1), widths)
         means = {x: columns[x].reshape(-1, len(widths)) @ widths / widths.sum() for x in names}
-        return pd.DataFrame({"policy": list(self.study.policies), **means})
+        return _frame({"policy": list(self.study.policies), **means})
 
     def plot(
         self,
@@ -89,7 +94,7 @@ class Result:
         if after and "regret" in np.ravel(measure or []):
             raise InputError("regret is summed from step 1; leave after out, or plot reward")
 
-        def table_of(kind: str) -> pd.DataFrame:
+        def table_of(kind: str) -> "pd.DataFrame":
             if kind == "curves":
                 return self.curves[self.curves["step"] > after]
             return self.after(after) if after else self.summary
@@ -130,3 +135,9 @@ class Result:
         for n, measure in enumerate(MEASURES):
             columns[measure], columns[f"{measure}_se"] = means[:, n], errors[:, n]
         return columns
+
+
+def _frame(columns: dict[str, Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(columns)

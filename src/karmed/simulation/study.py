@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import psutil
 
 from karmed.checks import InputError, unknown
+from karmed.checks.machine import free_memory
+from karmed.compiler.fingerprints import is_ours
 from karmed.compiler.mirror import mirror, shape
 from karmed.compiler.primitives import pack
 from karmed.engine import MANY_ARMS, can_index, learner_for
+from karmed.notation import spelling
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.base import Problem
 from karmed.problems.switching import Either, Switching, checked_problem
@@ -29,6 +31,7 @@ LANES = 64
 FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
 CACHED_CELLS, MOST_CELLS_FOR_LANES = 2**19, 2**25
 GPU_RUNS, GPU_CELLS = 2**19, 2**27
+SURELY_FREE = 2**25  # Bytes.
 MOST_POINTS = 10_000
 MOST_POLICIES = 10_000
 
@@ -87,6 +90,10 @@ class Study:
             delay=min(self.delay, self.steps),
         )
 
+    def is_built_in(self, policy: Policy[Any]) -> bool:
+        """Whether playing a policy takes none of a user's code."""
+        return bool(spelling(policy)) and all(is_ours(type(problem)) for problem in self.segments)
+
     def _lanes(self, policy: Policy[Any]) -> int:
         k, single = self.problem.k, self.loop(policy, 1)
         lanes = LANES if single.learner.fields <= 8 else LANES // 4  # To stay in cache.
@@ -118,8 +125,7 @@ class Study:
             for loop in loops
         )
         results = len(self.policies) * (30 * self.points + min(self.runs, GROUPS))
-        needed, free = 8 * (working + results), psutil.virtual_memory().available
-        if needed > free:
+        if (needed := 8 * (working + results)) > SURELY_FREE and needed > (free := free_memory()):
             raise InputError(
                 f"this study needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is "
                 "free; use fewer arms, policies or threads, or a shorter delay"

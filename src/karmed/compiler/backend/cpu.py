@@ -1,78 +1,76 @@
-"""Compiles a method of a mirror for this processor, and keeps the result on disk."""
+"""Compiles a method of a mirror to an object file for this processor."""
 
-import contextlib
+import ctypes
 import functools
-from pathlib import Path
+import re
 from typing import Any
 
-import llvmlite.binding
+import llvmlite.binding as llvm
 import numba
+import numba.core.event
 import numba.extending
-import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
-from karmed.compiler.backend.pipeline import Pipeline
+from karmed.compiler.backend import calling
+from karmed.compiler.backend.errors import short_errors
 from karmed.compiler.backend.target import Target
-from karmed.compiler.fingerprints import digest, is_ours
+from karmed.compiler.fingerprints import is_ours
+from karmed.compiler.machine_code import MachineCode, processor
 from karmed.compiler.primitives import Mirror
 
-NUMBERS = np.zeros(0)
-THREADS: int = numba.config.NUMBA_NUM_THREADS
-"""The cores that this process may use."""
-
-# Rules allocate nothing, so they need no reference counts, which would stop vectorisation.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-INLINED = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "pipeline_class": Pipeline}
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first imports all that it can compile, which takes 0.3 s."""
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
-
-
-_target = Target(
-    numba.extending,
-    numba.extending.models,
-    numba.njit,
-    lambda rule: {**INLINED, "boundscheck": not is_ours(rule)},
-)
-_entries: dict[str, Any] = {}
-
-
-def kernel(value: Mirror, shape: str, method: str, example: tuple[Any, ...], nogil: bool) -> Any:
-    """Compile `value.method(*example)`, as a function of the packed value and those arguments."""
-    types = tuple(map(numba.typeof, (NUMBERS, *example)))
-    # A name of its own gives a kernel its own cache files, so processes cannot mix them up.
-    name = f"{method}_{digest(shape, str(types), nogil, _environment())}"
-    with _target.lock:
-        if name not in _entries:
-            entry = _entry(name, value, method, len(example), nogil)
-            with contextlib.suppress(RuntimeError):  # No folder is writable: do without a cache.
-                entry._cache = _Cache(entry.py_func)
-            _entries[name] = entry.compile(types)
-    return _entries[name]
-
-
-def llvm(value: Mirror, method: str, example: tuple[Any, ...]) -> str:
-    """The method's optimised code, compiled afresh, for a look at what has vectorised."""
-    entry = _entry(method, value, method, len(example), nogil=True)
-    entry.compile(types := tuple(map(numba.typeof, (NUMBERS, *example))))
-    return str(entry.inspect_llvm(types))
-
-
-def _entry(name: str, value: Mirror, method: str, count: int, nogil: bool) -> Any:
-    """Numba takes `*arguments` as one tuple, which is slower to pass, so each is spelt out."""
-    names = ", ".join(f"a{n}" for n in range(count))
-    source = f"lambda packed, {names}: call(unpack(packed), {names})"
-    template = eval(compile(source, __file__, "eval"))
-    return numba.njit(_target.entry(name, template, value, method), nogil=nogil, **OPTIONS)
+TESTED = ("0.68",)
+"""The versions of Numba whose internals `internals.py` is known to work with."""
+IS_TESTED = ".".join(numba.__version__.split(".")[:2]) in TESTED
+ENTRY: dict[str, Any] = {"error_model": "numpy"}
+RULE: dict[str, Any] = {**ENTRY, "forceinline": True}
 
 
 @functools.cache
-def _environment() -> str:
-    """What compiled code depends on besides its rules: this package and the processor."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return digest(sources, llvmlite.binding.get_host_cpu_name())
+def _setup() -> tuple[Target, dict[str, Any]]:
+    """The target, and the options for an entry."""
+    entry, rule = ENTRY, RULE
+    if IS_TESTED:
+        from karmed.compiler.backend import internals
+
+        entry, rule = entry | internals.ENTRY, rule | internals.RULE
+    extending = numba.extending
+
+    def options(function: Any) -> dict[str, Any]:
+        return {**rule, "boundscheck": not is_ours(function)}
+
+    return Target(extending, extending.models, numba.njit, options), entry
+
+
+def optimised(value: Mirror, method: str, example: tuple[Any, ...], nogil: bool) -> tuple[str, str]:
+    """The name and the LLVM code of a function of the packed value and the method's arguments."""
+    target, options = _setup()
+    with target.lock, short_errors(numba.core.event):
+        entry = target.entry(method, calling.template, value, method)
+        entry.__globals__.update(calling.names(target.type_of(value), example, nogil))
+        function = numba.cfunc(calling.SIGNATURE, **options)(entry)
+        return function.native_name, function.inspect_llvm()
+
+
+def compiled(value: Mirror, method: str, example: tuple[Any, ...], nogil: bool) -> MachineCode:
+    entry, code = optimised(value, method, example, nogil)
+    with _setup()[0].lock:
+        module = llvm.parse_assembly(code)
+        parts = [*module.functions, *module.global_variables]
+        needed = [x.name for x in parts if x.is_declaration and code.count(f"@{x.name}") > 1]
+        helpers = [x for x in needed if not (x.startswith("llvm.") or hasattr(ctypes.pythonapi, x))]
+        # Numba refers to a very large array, or to a foreign function, by its address.
+        has_addresses = bool(re.search(r"inttoptr \(i64 \d{6}", code))
+        return MachineCode(entry, helpers, has_addresses, _machine().emit_object(module))
+
+
+def address_of(helper: str) -> int:
+    """Where a function of Numba's own is. It says so only once it has compiled something."""
+    if not llvm.address_of_symbol(helper):
+        numba.njit(lambda: 0)()
+    return int(llvm.address_of_symbol(helper))
+
+
+@functools.cache
+def _machine() -> Any:
+    name, features = processor()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(name, features, 3, "pic", "small", jit=True)

@@ -1,11 +1,49 @@
 """Cuts Numba's report on a user's function down to the line and the cause."""
 
+import contextlib
 import linecache
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType
+from typing import Any
+
+from numba import types
 
 from karmed.checks import InputError
+from karmed.compiler.fingerprints import is_ours, is_rule
+
+
+@contextlib.contextmanager
+def short_errors(events: Any) -> Iterator[None]:
+    """If compiling fails inside the block, blame the first of the user's functions that went wrong.
+
+    `events` is the target's event API.
+    """
+    try:
+        with events.install_recorder("numba:compile") as recorder:
+            yield
+    except InputError:
+        raise
+    except Exception:
+        for _, event in recorder.buffer:
+            rule, arguments = event.data["dispatcher"], event.data["args"]
+            is_users = event.is_end and is_rule(rule.py_func) and not is_ours(rule.py_func)
+            if is_users and (report := _complaint(rule, tuple(arguments))):
+                raise cannot_compile(rule.py_func, report) from None
+        raise
+
+
+def _complaint(rule: Any, arguments: tuple[Any, ...]) -> str | None:
+    try:
+        rule.compile(arguments)  # This gives the earlier result, or the earlier error.
+    except Exception as error:
+        return str(error)
+    returns = next(x.return_type for x in rule.nopython_signatures if x.args == arguments)
+    takes_arrays = any(isinstance(kind, types.Array) for kind in arguments)
+    if isinstance(returns, types.NoneType | types.Optional) and not takes_arrays:
+        return "It must return a number, or a state, on every path."
+    return None
 
 
 def cannot_compile(function: FunctionType, report: str) -> InputError:

@@ -5,6 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from karmed.compiler import primitives
 
@@ -72,7 +73,7 @@ def _larger_unordered(typing: Any, top: Any, x: Any) -> Any:
 def pointer(context: Any, builder: Any, kind: Any, memory: Any, at: Any) -> Any:
     """The address of a cell of an array, or of bare memory."""
     if isinstance(kind, types.Array):
-        memory = context.make_array(kind)(context, builder, memory).data
+        memory = cgutils.create_struct_proxy(kind)(context, builder, memory).data
     return builder.gep(memory, [at], inbounds=True)
 
 

@@ -6,8 +6,6 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.core.typing import signature
-from numba.np.arrayobj import populate_array
 
 from karmed.checks import InputError
 from karmed.compiler import primitives
@@ -59,13 +57,23 @@ def load(context: Any, kind: Any, cursor: Cursor) -> Any:
         return integer(cursor.take()) if kind == i64 else builder.load(cursor.take())
     if isinstance(kind, StateArray):
         items, shape = cursor.take(kind.shape), list(map(WORD, kind.shape))
-        steps = (8 * math.prod(kind.shape[axis + 1 :]) for axis in range(kind.ndim))
-        strides = [builder.mul(WORD(step), cursor.stride) for step in steps]
-    else:
-        length = builder.gep(cursor.start, [integer(cursor.take())])
-        items, shape, strides = builder.gep(length, [WORD(1)]), [integer(length)], [WORD(8)]
-    array = context.make_array(kind)(context, builder)
-    populate_array(array, items, shape, strides, WORD(8), None)
+        return array_at(context, builder, kind, items, shape, cursor.stride)
+    length = builder.gep(cursor.start, [integer(cursor.take())])
+    items = builder.gep(length, [WORD(1)])
+    return array_at(context, builder, kind, items, [integer(length)], WORD(1))
+
+
+def array_at(context: Any, builder: Any, kind: Any, items: Any, shape: Any, stride: Any) -> Any:
+    """An array that views every `stride`-th item from an address, row after row."""
+    array = cgutils.create_struct_proxy(kind)(context, builder)
+    array.itemsize = WORD(kind.dtype.bitwidth // 8)
+    strides, count = [], WORD(1)
+    for size in reversed(shape):
+        strides.append(builder.mul(builder.mul(count, stride), WORD(kind.dtype.bitwidth // 8)))
+        count = builder.mul(count, size)
+    array.data, array.nitems = items, count
+    array.shape = cgutils.pack_array(builder, shape)
+    array.strides = cgutils.pack_array(builder, strides[::-1])
     return array._getvalue()
 
 
@@ -76,7 +84,8 @@ def store(context: Any, kind: Any, value: Any, cursor: Cursor) -> None:
         for pair in zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True):
             store(context, *pair, cursor)
     elif isinstance(kind, StateArray):
-        array, first = context.make_array(kind)(context, builder, value), cursor.take(kind.shape)
+        array = cgutils.create_struct_proxy(kind)(context, builder, value)
+        first = cursor.take(kind.shape)
         step = builder.ashr(builder.extract_value(array.strides, kind.ndim - 1), WORD(3))
         is_elsewhere = builder.icmp_unsigned("!=", array.data, first)
         size = WORD(math.prod(kind.shape))
@@ -85,6 +94,11 @@ def store(context: Any, kind: Any, value: Any, cursor: Cursor) -> None:
             builder.store(builder.load(item), cursor.cell(first, loop.index))
     else:
         builder.store(context.cast(builder, value, kind, f64), cursor.take())
+
+
+def _returning(kind: Any, *arguments: Any) -> Any:
+    """A signature. Calling a named tuple's type, as one calls others, would not make one."""
+    return types.Type.__call__(kind, *arguments)
 
 
 def _shapes(kind: Any) -> Iterator[Any]:
@@ -102,7 +116,7 @@ def _read(typing: Any, like: Any, memory: Any, at: Any, stride: Any) -> Any:
         start = pointer(context, builder, memory, *arguments[1:3])
         return load(context, like, Cursor(builder, start, arguments[3]))
 
-    return signature(like, like, memory, i64, i64), lower
+    return _returning(like, like, memory, i64, i64), lower
 
 
 @lowers(primitives.write)
@@ -129,6 +143,6 @@ def reader(kind: Any) -> Any:
             start = pointer(context, builder, packed, arguments[0], WORD(0))
             return load(context, kind, Cursor(builder, start, WORD(1)))
 
-        return signature(kind, packed), lower
+        return _returning(kind, packed), lower
 
     return typer

@@ -14,13 +14,20 @@ from numba.core.errors import TypingError
 from karmed.compiler import elementary
 from karmed.compiler.backend.intrinsics import INTRINSICS
 from karmed.compiler.backend.packing import StateArray, reader
-from karmed.compiler.fingerprints import copy, digest, is_ours, is_rule, link
+from karmed.compiler.fingerprints import copy, digest, is_rule, link
 from karmed.compiler.primitives import Fixed, Mirror
 
 VECTOR_MATH = {math.log: elementary.log, math.exp: elementary.exp, math.expm1: elementary.expm1}
 
 
 class MirrorType(types.NamedTuple):  # type: ignore[misc]
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash(self.key)
+
+    def __hash__(self) -> int:
+        return self._hash  # Numba asks for it constantly, and it covers every member.
+
     def __bool__(self) -> bool:
         return True  # Numba tests types for truth, and an empty tuple type would be false.
 
@@ -73,8 +80,6 @@ class Target:
             return value
         if value not in self._rules:
             twin = copy(value)
-            if not is_ours(value):  # Numba imports a rule's module when it loads a cached kernel.
-                twin.__module__ = "__main__"
             self._rules[value] = self._jit(twin, **self._options(value))
             link(twin, value, self.translate)
         return self._rules[value]
@@ -89,7 +94,7 @@ class Target:
             return StateArray(value.shape)
         if isinstance(value, bool | Fixed):
             return types.literal(value if isinstance(value, bool) else int(value))
-        return self.translate(value)._numba_type_ if callable(value) else numba.typeof(value)
+        return numba.typeof(self.translate(value))
 
     def _kind(self, cls: type[Mirror]) -> Any:
         """A kind of named tuple that has the mirror's methods."""

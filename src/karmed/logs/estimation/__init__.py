@@ -19,7 +19,7 @@ from karmed.logs.estimation.tally import Contest as Contest
 from karmed.logs.estimation.tally import Followed as Followed
 from karmed.logs.estimation.tally import Follower, Moments, Tally
 from karmed.logs.intervals import Character, interval, padded
-from karmed.logs.log import Chunk, Log, label_column, writable
+from karmed.logs.log import Chunk, Log, contiguous, label_column
 from karmed.logs.reading import read_log
 from karmed.progress import progress_bar
 
@@ -102,9 +102,9 @@ class Estimator:
             self.beliefs = np.tile(pack(self.follower.arm), self.k)
 
     def take(self, chunk: Chunk) -> None:
-        (arms, rewards), nothing = writable(chunk["arm"], chunk["reward"]), np.zeros(0)
+        (arms, rewards), nothing = contiguous(chunk["arm"], chunk["reward"]), np.zeros(0)
         times = chunk["time"] if self.tally.half_life else nothing
-        self.count(self.state, arms, rewards, *writable(times, chunk.get("trials", nothing)))
+        self.count(self.state, arms, rewards, *contiguous(times, chunk.get("trials", nothing)))
         if self.is_auto:
             self.follow(self.beliefs, self.shared, arms, rewards)
         self.character.take(chunk, self.k)

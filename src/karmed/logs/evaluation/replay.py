@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from karmed.checks import InputError
-from karmed.compiler.backend import cpu
+from karmed.checks.machine import cores
 from karmed.compiler.kernels import Kernels
 from karmed.compiler.primitives import Cells
 from karmed.compiler.spec import Spec
@@ -23,7 +23,7 @@ from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import blank
 from karmed.logs.evaluation.support import Support, propensities
 from karmed.logs.intervals import ADAPTIVE_TAIL, Character, interval
-from karmed.logs.log import Log, writable
+from karmed.logs.log import Log, contiguous
 from karmed.policies.base import Policy
 from karmed.progress import progress_bar
 from karmed.random import THINNING, fork, key_of, uniform
@@ -68,9 +68,9 @@ def _replays(policy: Policy[Any], log: Log, seed: int, least: float, origin: flo
             raise tables[n].fault()
         sums[n] = own  # Threads that wrote side by side would fight over a cache line.
 
-    with ThreadPoolExecutor(cpu.THREADS) as pool, progress_bar("Replaying") as show:
+    with ThreadPoolExecutor(cores()) as pool, progress_bar("Replaying") as show:
         for chunk in log.chunks:
-            arrays = writable(chunk["arm"], chunk["reward"], propensities(chunk, k))
+            arrays = contiguous(chunk["arm"], chunk["reward"], propensities(chunk, k))
             list(pool.map(functools.partial(take, arrays), range(repeats)))
             show(sums[0, 0] / len(log))
     return sums

@@ -14,7 +14,7 @@ from karmed.estimators.update import toward
 from karmed.logs.evaluation.support import Support, propensities
 from karmed.logs.evaluation.targets import target_table
 from karmed.logs.intervals import Character, interval
-from karmed.logs.log import Log, writable
+from karmed.logs.log import Log, contiguous
 
 
 class Weighted(NamedTuple):
@@ -71,7 +71,7 @@ def weigh(target: Any, log: Log) -> pd.DataFrame:
     for chunk in log.chunks:
         chunk = {**chunk, "propensity": propensities(chunk, k)}
         rows = table[done : (done := done + len(chunk["arm"]))] if len(table) > 1 else table
-        columns = writable(rows, chunk["arm"], chunk["reward"], chunk["propensity"])
+        columns = contiguous(rows, chunk["arm"], chunk["reward"], chunk["propensity"])
         kernels.call("run", state, robust, *columns)
         character.take(chunk, k)
         support.take(chunk)

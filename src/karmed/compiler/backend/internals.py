@@ -1,25 +1,29 @@
-"""Numba's compiler as it is run on each rule, with hints for loops and short errors for users.
+"""Makes Numba compile sooner, and its code run faster, by reaching into its internals.
+
+No other file does that, and this one is used only with the versions in `cpu.TESTED`.
 
 A loop over `across(n)` is marked for LLVM, as a pragma would mark it in C. Left alone, LLVM
 unrolls short loops into scalar code before it tries to vectorise them, and runs long bodies one
 vector at a time, so that the processor waits on each result.
-
-This module reaches into Numba's internals, which is why pyproject.toml caps Numba's version.
 """
 
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.core.ir import Expr
 
-from karmed.compiler.backend.errors import cannot_compile
 from karmed.compiler.fingerprints import is_ours
 
 HINTS = {"llvm.loop.interleave.count": [ir.IntType(32)(4)], "llvm.loop.unroll.disable": []}
+NEEDLESS = (
+    *("WithLifting", "InlineClosureLikes", "RewriteDynamicRaises", "MakeFunctionToJitFunction"),
+    *("InlineInlinables", "FindLiterallyCalls", "LiteralUnroll", "DumpParforDiagnostics"),
+    *("LiteralPropagationSubPipelinePass", "RewriteSemanticConstants", "DeadBranchPrune"),
+    "NopythonRewrites",
+)
+"""Passes for features that karmed's own rules do not use."""
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
@@ -58,13 +62,24 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
 
 
 class _Unbuilt(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A rule is only ever inlined, so it is optimised and built only as part of a kernel."""
+    """Numba need make no machine code, since `cpu.py` makes that from the optimised module."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 1  # It is never called.
+
+
+class _Unoptimised(_Unbuilt):
+    """A rule is only ever inlined, so it is optimised as part of a kernel."""
 
     def _optimize_final_module(self) -> None:
         pass
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -73,7 +88,8 @@ class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
     lowering_class = _Lower
 
     def run_pass(self, state: Any) -> Any:
-        state.library = _Unbuilt(state.targetctx.codegen(), state.func_id.func_qualname)
+        library = _Unoptimised if state.flags.forceinline else _Unbuilt
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.flags.no_compile = True
         changed = super().run_pass(state)
         state.cr = state.cr._replace(cfunc=object().__dir__)  # A key, which must be a built-in.
@@ -84,25 +100,18 @@ class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
 class Pipeline(compiler.Compiler):  # type: ignore[misc]
     """Numba's usual passes, with the hints added as loops are lowered."""
 
-    def compile_extra(self, function: Any) -> Any:
-        try:
-            result = super().compile_extra(function)
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            if is_ours(function):
-                raise
-            raise cannot_compile(function, str(error)) from None
-        returns = result.signature.return_type
-        takes_arrays = any(isinstance(kind, types.Array) for kind in result.signature.args)
-        gives_nothing = isinstance(returns, types.NoneType | types.Optional) and not takes_arrays
-        if gives_nothing and not is_ours(function):
-            raise cannot_compile(function, "It must return a number, or a state, on every path.")
-        return result
-
     def define_pipelines(self) -> list[Any]:
         (manager,) = super().define_pipelines()
+        skipped = NEEDLESS if is_ours(self.state.func_id.func) else ()
         manager.passes = [
             (_Lowering if step is typed_passes.NativeLowering else step, words)
             for step, words in manager.passes
+            if step.__name__ not in skipped
         ]
         manager.finalize()
         return [manager]
+
+
+# Rules allocate nothing, so they need no reference counts, which would stop vectorisation.
+ENTRY = {"_nrt": False, "pipeline_class": Pipeline}
+RULE = {**ENTRY, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}

@@ -1,0 +1,59 @@
+"""`karmed compile`."""
+
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+import karmed
+from karmed.checks import InputError
+from karmed.cli.output import note
+from karmed.cli.simulation import DEFAULT_POLICIES, Policies
+from karmed.notation import parse_policies, parse_problem
+
+
+def compile_ahead(
+    policy: Policies = None,
+    arms: Annotated[int, typer.Option(help="How many arms agents and experiments have.")] = 10,
+    problem: Annotated[
+        list[str] | None, typer.Option(metavar="CALL", help="Compile studies of this problem too.")
+    ] = None,
+) -> None:
+    """Fill the compile cache, as when building a container image.
+
+    It compiles the log tools, and each policy for agents, experiments and replay. With no options,
+    that is Auto and the study of `karmed simulate`.
+    """
+    import pandas as pd
+
+    from karmed.compiler import cache
+
+    policies = [one for text in policy or ["Auto()"] for one in parse_policies(text)]
+    studies = [(policies, parse_problem(text)) for text in problem or ()]
+    if not (policy or problem):
+        studies = [(parse_policies(text), karmed.Gaussian()) for text in DEFAULT_POLICIES]
+    if not (folder := cache.writable_folder()):
+        raise InputError(
+            "there is no cache folder that only you can write; set NUMBA_CACHE_DIR to name one"
+        )
+    rows = {"arm": [*range(max(arms, 1))] * 20, "reward": 0.0, "propensity": 1 / max(arms, 1)}
+    log = karmed.read_log(pd.DataFrame(rows))
+    for step_size in (None, 0.1, "auto"):
+        karmed.estimate(log, step_size)
+    for one in policies:
+        _use(karmed.Agent(one, arms))
+    with warnings.catch_warnings(action="ignore", category=karmed.WeakLogWarning):
+        for target in (0, *policies):
+            karmed.evaluate(target, log)
+    for played, world in studies:
+        for runs in (1, 2000):  # Few runs and many are played by different kernels.
+            karmed.simulate(played, world, steps=1, runs=runs, seed=0)
+    note(f"Compiled into {folder}")
+
+
+def _use(agent: Any) -> None:
+    """Call each of an agent's kernels, which are an experiment's too."""
+    agent.update_many(agent.select_many(1), [0.0])
+    agent.select(among=agent.rank(1))
+    agent.select_many(1, among=[0])
+    agent.probabilities()
