@@ -78,9 +78,6 @@ class _Unoptimised(_Unbuilt):
     def _optimize_final_module(self) -> None:
         pass
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self.codegen._data_layout
-
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
