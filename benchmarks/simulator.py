@@ -56,6 +56,8 @@ def main():
     against_loop("7 runs of 10⁶ steps", EPSILON_GREEDY, loop, steps=10**6, runs=7)
     against_loop("One run of 2·10⁷ steps", EPSILON_GREEDY, loop, steps=2 * 10**7, runs=1)
     against_loop("The same, UCB", ka.UCB(2), plain.loop(plain.ucb), steps=10**7, runs=1)
+    untried = plain.loop(plain.ucb), ka.Gaussian(5000)
+    against_loop("UCB, k = 5,000, all untried", ka.UCB(2), *untried, runs=1000)
 
     heading("A whole process")
     with tempfile.TemporaryDirectory() as folder:

@@ -109,11 +109,13 @@ def test_gradient_follows_its_equation():
     assert chances(agent) == pytest.approx(np.exp(preferences) / np.exp(preferences).sum())
 
 
-@pytest.mark.parametrize("k", [6, 126])
+@pytest.mark.parametrize(
+    ("policy", "k"), [(ka.EpsilonGreedy(0.2), 6), (ka.EpsilonGreedy(0.2), 126), (ka.UCB(), 126)]
+)
 @given(st.randoms(use_true_random=True))
-def test_an_index_makes_the_choices_of_a_scan(k, random):
-    """`among` always scans. Adding arms takes the larger agent from a tracked leader to a tree."""
-    fast, plain = (ka.Agent(ka.EpsilonGreedy(0.2), k, seed=1) for _ in range(2))
+def test_an_index_makes_the_choices_of_a_scan(policy, k, random):
+    """`among` always scans. Adding arms takes the larger agents to a learner for many arms."""
+    fast, plain = (ka.Agent(policy, k, seed=1) for _ in range(2))
     for step in range(150):
         among = random.sample(fast.arms, 2) if step % 7 == 0 else None
         arm, reward = fast.select(among), random.randint(-1, 1)

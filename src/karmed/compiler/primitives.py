@@ -45,6 +45,15 @@ def from_bits(bits: int) -> float:
     return float(np.uint64(bits).view(np.float64))
 
 
+def lowest_bit(mask: int) -> int:
+    """The place of the lowest bit that is set."""
+    return (int(mask) & -int(mask)).bit_length() - 1
+
+
+def count_bits(mask: int) -> int:
+    return int(mask).bit_count()
+
+
 def multiply_add(a: float, b: float, c: float) -> float:
     """a·b + c, in one instruction where the processor has it."""
     return a * b + c

@@ -13,6 +13,7 @@ from karmed.engine.lane_scan import LaneScan
 from karmed.engine.learner import Learner
 from karmed.engine.softmax_draw import SoftmaxDraw
 from karmed.engine.tournament_tree import TournamentTree
+from karmed.engine.untried_first import UntriedFirst
 from karmed.policies.base import Policy
 
 MANY_ARMS = 128
@@ -33,6 +34,8 @@ def learner_for(policy: Policy[Any], capacity: int, lanes: int = 1) -> Learner:
         kind = TournamentTree
     elif policy.local and not policy.ages:
         kind = CachedLeader
+    elif lanes == 1 and capacity >= MANY_ARMS and vars(type(policy)).get("untried_first"):
+        kind = UntriedFirst
     else:
         kind = LaneScan if lanes > 1 else ArmScan
     return kind(policy, capacity, Fixed(lanes))

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from karmed.compiler.primitives import Cells, across, larger, read, where
+from karmed.compiler.primitives import Cells, across, larger, lowest_bit, read, where, wrap
 from karmed.engine.lane_scan import LaneScan
 from karmed.engine.layout import ARM, LEADER, RUNNER_UP, TOP
 from karmed.engine.learner import Turn
@@ -33,11 +33,13 @@ class CachedLeader(LaneScan):
 
     def choose(self, memory: Cells, turn: Turn) -> bool:
         best, second = self.row(memory, TOP), self.row(memory, RUNNER_UP)
-        sound, tied = True, False
-        for lane in range(self.lanes):
-            if not best[lane] > second[lane]:
-                sound &= self.rescan(memory, turn, lane)
-                tied |= best[lane] == second[lane]
+        sound, tied, doubtful = True, False, wrap(0)
+        for lane in across(self.lanes):
+            doubtful |= wrap(not best[lane] > second[lane]) << wrap(lane)
+        while doubtful:
+            lane, doubtful = lowest_bit(doubtful), doubtful & (doubtful - wrap(1))
+            sound &= self.rescan(memory, turn, lane)
+            tied |= best[lane] == second[lane]
         if tied:
             self.prioritise(memory, turn)
         return sound & self.settle(memory, turn, turn.k, tied)

@@ -43,6 +43,8 @@ class Policy(Spec, Generic[Arm]):
     """Choose in proportion to exp(priority), where the default is to take the highest."""
     local: ClassVar[bool] = False
     """An arm's priority changes only when that arm learns, so priorities can be indexed."""
+    untried_first: ClassVar[bool] = False
+    """It never explores, and just the untried arms have an infinite priority. Not inherited."""
     random: ClassVar[bool] = False
     """`priority` uses its draw. It may return NaN to ask for another, as rejection samplers do."""
     needs_probability: ClassVar[bool] = False

@@ -48,6 +48,8 @@ class IndexPolicy(ActionValuePolicy):
     score: Callable[..., float]
     parameter: float | None = field(default=None, kw_only=True)
 
+    untried_first = True
+
     def __post_init__(self) -> None:
         names = ["value", "count", "step"]
         if self.parameter is not None:

@@ -28,6 +28,7 @@ class KLUCB(Discounted[Divergence]):
     KLUCB(discount=0.999)
     """
 
+    untried_first = True
     rewards = UNIT
 
     def summary(self, value: float, count: float) -> Divergence:

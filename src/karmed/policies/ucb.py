@@ -28,6 +28,8 @@ class UCB(StepSizePolicy[Bound], Discounted[Bound]):
 
     c: float = 2.0
 
+    untried_first = True
+
     def __post_init__(self) -> None:
         self._check("c", number, NOT_NEGATIVE)
         StepSizePolicy.__post_init__(self)

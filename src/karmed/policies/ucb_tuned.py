@@ -26,6 +26,7 @@ class UCBTuned(Policy[Spread]):
     UCBTuned()
     """
 
+    untried_first = True
     rewards = UNIT
 
     @property

@@ -108,11 +108,11 @@ def an_agent_makes_the_simulators_choices(policy: Policy[Any]) -> None:
 
 def an_index_makes_the_choices_of_a_scan(policy: Policy[Any]) -> None:
     """A `local` policy has a cached leader for few arms and a tree for many. `among` scans."""
-    for k in (K, MANY_ARMS) if policy.local else ():
+    for k in (K, MANY_ARMS) if policy.local or policy.untried_first else ():
         indexed, scanned = Agent(policy, k, seed=5), Agent(policy, k, seed=5)
         for u in np.random.default_rng(0).random(4 * MANY_ARMS):
             fault = (
-                f"among {k} arms, a priority changed without its arm learning, so it is not local"
+                f"among {k} arms, it chooses unlike a scan, so `local` or `untried_first` is wrong"
             )
             _require((arm := indexed.select()) == scanned.select(range(k)), policy, fault)
             for agent in (indexed, scanned):

@@ -39,6 +39,16 @@ def _from_bits(typing: Any, bits: Any) -> Any:
     return _emit(f64(u64), lambda builder, bits: builder.bitcast(bits, DOUBLE))
 
 
+@lowers(primitives.lowest_bit)
+def _lowest_bit(typing: Any, mask: Any) -> Any:
+    return _emit(i64(u64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(1)))
+
+
+@lowers(primitives.count_bits)
+def _count_bits(typing: Any, mask: Any) -> Any:
+    return _emit(i64(u64), lambda builder, mask: builder.ctpop(mask))
+
+
 def _call(name: str, count: int, *flags: str) -> Any:
     """An intrinsic that is one of LLVM's own, of so many floats."""
 
