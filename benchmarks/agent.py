@@ -83,3 +83,5 @@ def main():
         "`import river.bandit`",
         python("-c", "import river.bandit"),
     )
+    imports = python("-c", "import numpy, llvmlite.binding")
+    compare("The same", start, "importing NumPy and llvmlite", imports, repeats=9)

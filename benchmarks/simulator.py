@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from pathlib import Path
 
 import other_simulators
 import plain_numba as plain
@@ -70,3 +71,9 @@ def main():
         )
         imports = python("-c", "import numba, pandas, matplotlib.pyplot")
         compare("`karmed figure 2.2`", figure, "importing Numba, pandas and pyplot", imports)
+    study = "from plain_numpy import with_numpy; [with_numpy(1000, 2000) for _ in range(3)]"
+    command, script = (
+        python("-m", "karmed", "simulate"),
+        python("-c", study, cwd=Path(__file__).parent),
+    )
+    compare("`karmed simulate`", command, "a NumPy script", script, repeats=9)

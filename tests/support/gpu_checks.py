@@ -3,6 +3,7 @@
 import math
 import sys
 import types
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,10 @@ def on_the_simulator():
     study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
     np.seterr(all="ignore")
     agree(steps=23, runs=6, tolerance=0)
+    memory = types.SimpleNamespace(get_memory_info=lambda: types.SimpleNamespace(free=1000))
+    gpu.api().current_context = lambda: memory
+    with pytest.raises(ka.InputError, match="GB of the GPU's memory"):
+        ka.simulate(ka.Greedy(), steps=1, runs=1, device="cuda")
 
 
 def on_a_device():
@@ -64,6 +69,10 @@ def as_ptx():
 
     # All that the compiler asks of a device is what kind it is.
     dispatcher.get_current_device = lambda: types.SimpleNamespace(compute_capability=(9, 0))
+    with warnings.catch_warnings(action="error"):
+        gpu.configured(gpu.api().jit(lambda: None), 16, 128)
+        with pytest.raises(Warning, match="Grid size"):
+            gpu.api().jit(lambda: None)[15, 128]
     flat, cube = np.zeros(1), np.zeros((1, 1, 1))
     for policies, problem, delay in [([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(10), 0), *CASES]:
         for policy in policies:

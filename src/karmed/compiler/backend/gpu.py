@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -46,7 +47,22 @@ def kernel(value: Mirror, method: str, threads: int) -> Callable[..., None]:
                 _kernels[name] = api().jit(_target().entry(name, _entry, value, method))
         compiled = _kernels[name]
     packed = api().to_device(pack(value))
-    return lambda blocks, arguments: compiled[blocks, threads](packed, arguments)
+    return lambda blocks, arguments: configured(compiled, blocks, threads)(packed, arguments)
+
+
+def configured(compiled: Any, blocks: int, threads: int) -> Any:
+    """A kernel that is ready to launch. A small study cannot fill a GPU, and that is no fault."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Grid size")
+        return compiled[blocks, threads]
+
+
+def check_memory(cells: int) -> None:
+    if (needed := 8 * cells) > (free := api().current_context().get_memory_info().free):
+        raise InputError(
+            f"this study needs {needed / 1e9:,.1f} GB of the GPU's memory and {free / 1e9:,.1f} GB "
+            "is free; use fewer arms or a shorter delay, or leave device out to use the CPU"
+        )
 
 
 def ptx(value: Mirror, method: str, example: tuple[Any, ...]) -> str:
