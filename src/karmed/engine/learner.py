@@ -3,14 +3,7 @@
 from math import inf, nan
 from typing import Any, NamedTuple
 
-from karmed.compiler.primitives import (
-    Cells,
-    across,
-    larger,
-    read,
-    words,
-    write,
-)
+from karmed.compiler.primitives import Cells, across, larger, lowest_bit, read, words, wrap, write
 from karmed.engine.layout import ARM, PROBABILITY, REWARD, ROWS, RUNNER_UP, TOP, Layout
 from karmed.policies.base import Now
 from karmed.random import CHOICE, PRIORITY, RUN, fork, run_draw, uniform
@@ -127,9 +120,11 @@ class Learner(Layout):
 
     def redraw(self, memory: Cells, turn: Turn, arm: int, place: int) -> bool:
         """Try again in the few lanes whose draw was rejected."""
-        priorities = self.row(memory, self.priority_row + place)
-        for lane in range(self.lanes):
-            attempt = 0
+        priorities, rejected = self.row(memory, self.priority_row + place), wrap(0)
+        for lane in across(self.lanes):
+            rejected |= wrap(priorities[lane] != priorities[lane]) << wrap(lane)
+        while rejected:
+            lane, rejected, attempt = lowest_bit(rejected), rejected & (rejected - wrap(1)), 0
             while priorities[lane] != priorities[lane]:
                 attempt += 1
                 if attempt == MOST_REDRAWS:
