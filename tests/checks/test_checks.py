@@ -62,6 +62,7 @@ def test_a_containers_limits_are_kept(tmp_path, monkeypatch, membership, files):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(machine, "_core_quotas", machine._core_quotas.__wrapped__)
     assert machine.cores() == 1
     with pytest.raises(ka.InputError, match="GB of memory"):
         ka.simulate(ka.Greedy(), ka.Gaussian(10**7), steps=1, runs=1)

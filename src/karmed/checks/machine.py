@@ -1,6 +1,7 @@
 """The cores and the memory that this process may use, inside a container too."""
 
 import contextlib
+import functools
 import math
 import os
 from collections.abc import Iterator
@@ -15,8 +16,13 @@ def cores() -> int:
         return max(int(named), 1)
     is_linux = hasattr(os, "sched_getaffinity")
     count = len(os.sched_getaffinity(0)) if is_linux else os.cpu_count() or 1
+    return min([count, *_core_quotas()])
+
+
+@functools.cache
+def _core_quotas() -> list[int]:
     quotas = *_limits("cpu", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    return min([count, *(math.ceil(time / period) for time, period in quotas if time > 0)])
+    return [math.ceil(time / period) for time, period in quotas if time > 0]
 
 
 def free_memory() -> int:
