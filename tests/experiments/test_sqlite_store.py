@@ -1,8 +1,10 @@
 """What happens to the files of a SQLite store while a worker has them open."""
 
+import multiprocessing
 import os
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -155,3 +157,32 @@ def test_a_closed_store_is_one_whole_file(live, tmp_path):
     assert list(tmp_path.iterdir()) == [live]
     assert len(ka.Experiment.read("e", shutil.copy(live, tmp_path / "copy.db")).log()) == 5
     assert list(tmp_path.glob("copy.db?*")) == []
+
+
+def test_a_store_that_was_killed_while_being_made_can_be_made_again(live, python):
+    killed = """import os, sqlite3
+connection = sqlite3.connect("live.db", isolation_level=None)
+connection.executescript("PRAGMA cache_size = 1; BEGIN; CREATE TABLE t AS SELECT zeroblob(999999)")
+os._exit(0)"""
+    python("-c", killed)
+    assert Path(f"{live}-journal").exists()
+    assert len(create(live).decide_many(2)) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_workers_and_threads_that_keep_closing_the_store_lose_nothing(live, python):
+    def visit(worker):
+        worker.reward(worker.decide().id, 1)
+        worker.close()
+
+    def work():
+        with ThreadPoolExecutor(3) as threads:
+            list(threads.map(visit, [create(live), create(live)] * 25))
+
+    create(live.with_name("warm.db"))
+    workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(3)]
+    for action in ("start", "join"):
+        for worker in workers:
+            getattr(worker, action)()
+    assert [worker.exitcode for worker in workers] == [0] * 3
+    assert python("-c", COUNT, live).stdout == "300 ok\n"

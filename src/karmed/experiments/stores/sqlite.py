@@ -65,6 +65,8 @@ class SQLite(Database):
                 raise NoStoreError(f"there is no store at {self.name}; create an experiment first")
             checked_output(self.path)
             SQLiteConnection(self, "mode=rwc", budget).close()
+        elif Path(f"{self.path}-journal").exists():  # The guard could not undo a killed write.
+            SQLiteConnection(self, "mode=rw", budget).close()
         if self.files.has_orphaned_wal():
             raise self.unusable(
                 "its file was replaced, but the -wal and -shm files beside it are the old one's; "
