@@ -125,8 +125,8 @@ def test_a_dropped_connection_is_replaced(server):
 
 
 def test_sqlite_commits_are_synced(tmp_path):
-    pool = create(tmp_path / "e.db")._store.pool
-    assert pool.run(lambda x: x.query("PRAGMA synchronous"), WaitBudget(5)) == [(2,)]
+    store = create(tmp_path / "e.db")._store
+    assert store.pool.run(lambda x: x.query("PRAGMA synchronous"), WaitBudget(5)) == [(2,)]
 
 
 def test_a_full_disk(tmp_path):
