@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import karmed as ka
+from karmed.figures import FIGURES
 from karmed.notation import parse_policies, parse_problem
 
 
@@ -80,9 +81,10 @@ def test_a_repr_parses_back():
     assert parse_problem(repr(problem)) == problem
 
 
-def test_a_figure_is_written(cli, tmp_path):
-    assert cli("figure", "weights")[0] == 0
-    assert (tmp_path / "figure-weights.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize("name", FIGURES)
+def test_figures(cli, tmp_path, name):
+    assert cli("figure", name, "--runs", "24" if name != "ex2.11" else "1")[0] == 0
+    assert (tmp_path / f"figure-{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("arguments", [["-c", "import karmed"], ["-m", "karmed", "--help"]])
