@@ -12,6 +12,7 @@ from karmed.experiments.chooser import PendingChooser
 from karmed.experiments.definition import Definition
 from karmed.experiments.errors import ReadOnlyStoreError
 from karmed.experiments.events import Changed, Commit, Event, Events, Position, Record, Waited
+from karmed.experiments.reader import replaced_meanwhile
 from karmed.experiments.snapshots import Snapshot
 from karmed.experiments.state import LogState
 from karmed.experiments.stores.budget import WaitBudget
@@ -189,7 +190,7 @@ class LogSync:
             position = max(position, page.end) if page.rows else position
             if page.is_last:
                 return position
-        raise self.store.database.unusable("it was restored or replaced meanwhile; try again")
+        raise replaced_meanwhile(self.store)
 
     def _take(self, events: Events, known: Position, settle: bool = False) -> None:
         state = self.state

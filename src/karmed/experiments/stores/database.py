@@ -52,7 +52,7 @@ class Connection:
     def append_next(self, commit: Commit, experiment: int, stamp: int) -> float | None:
         """Add a commit's one record directly after its position, and return the record's time.
 
-        This is one plain INSERT, which is a fifth quicker. It may give None whenever it likes.
+        This is one plain INSERT, so it is quicker than `append`. It may give None at any time.
         """
         raise NotImplementedError
 

@@ -51,8 +51,8 @@ SYNCED = """CASE WHEN current_setting('synchronous_commit') = 'off'
 TAKE_LOCK = f"""set_config('lock_timeout', :wait_ms, true), {SYNCED},
     pg_advisory_xact_lock({LOCKS}, :experiment::integer)"""
 
-# A commit is one call of a function. It arrives whole before the lock is taken, so a worker that
-# stops can never be holding the lock. And the server keeps the plans, even behind a pooler.
+# A commit is one statement. It arrives whole before the lock is taken, so a worker that stops can
+# never be holding the lock. This one calls a function, whose plans are kept even behind a pooler.
 APPEND_VALUES = {
     "experiment": "bigint",
     "seq": "bigint",
@@ -96,6 +96,8 @@ END $$""".format(**DIALECT, **schema.columns_of(len(schema.MIGRATIONS)))
 APPEND = f"karmed_append_{zlib.crc32(APPEND_BODY.encode()):08x}"
 CALL_APPEND = f"SELECT * FROM {APPEND}({', '.join(f':{name}' for name in APPEND_VALUES)})"
 
+# A lone worker adds a single record with this instead. The primary key turns it down if another
+# commit has taken the next seq.
 APPEND_NEXT = f"""INSERT INTO karmed_events (experiment, seq, time, skew, stamp, COLUMNS)
     SELECT experiment, seq + 1, {schema.NEW_TIME}, {schema.NEW_SKEW}, :new_stamp, VALUES
     FROM karmed_events

@@ -1,7 +1,7 @@
 """Runs statements on a PostgreSQL server, and never waits for it past a time limit.
 
 A server that has stopped cannot enforce its own timeouts, and psycopg's cursors have none. So this
-uses the level below them, `psycopg.pq`, which also saves a sixth of a decision's time.
+uses the level below them, `psycopg.pq`.
 """
 
 import selectors

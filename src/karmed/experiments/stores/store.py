@@ -176,8 +176,6 @@ class Store:
         records, stamp = commit.records, _stamps.getrandbits(63)
 
         def job(connection: Connection) -> Position | None:
-            if not connection.is_ready_to_write:
-                self._migrate(connection, may_create=False)
             is_simple = commit.must_be_next and len(records) == 1 and not commit.snapshot
             if is_simple and (time := connection.append_next(commit, experiment, stamp)):
                 return Position(commit.after.seq + 1, time, stamp)
@@ -192,7 +190,7 @@ class Store:
             done = connection.append(values, records)
             return done and Position(done[0] + len(records), done[1], stamp)
 
-        return self.pool.run(job, budget)
+        return self._write(job, budget)
 
     def upgrade(self, budget: WaitBudget, may_create: bool = False) -> None:
         """Bring the schema up to date. Any write does this too."""
