@@ -209,6 +209,16 @@ def test_thompsons_probabilities_match_scipy(arms, beta):
     assert chances(holding(policy, values, counts)) == pytest.approx(exact, abs=1e-4)
 
 
+def test_thompsons_probabilities_where_many_arms_are_alike():
+    counts, clicks = np.array([0, 3, 40, 400]), np.array([0, 2, 35, 390])
+    kinds = np.random.default_rng(0).choice(4, 300, p=[0.1, 0.6, 0.28, 0.02])
+    x, laws = np.linspace(0.5, 1, 50_001)[:, None], stats.beta(1 + clicks, 1 + counts - clicks)
+    highest = np.prod(laws.cdf(x) ** np.bincount(kinds), axis=1)
+    exact = [integrate.trapezoid(highest, logs) for logs in laws.logcdf(x).T]
+    agent = holding(ka.BetaThompson(), (clicks / np.maximum(counts, 1))[kinds], counts[kinds])
+    assert chances(agent) == pytest.approx(np.take(exact, kinds), rel=2e-3)
+
+
 @pytest.mark.parametrize(
     "policy", [ka.BetaThompson(), ka.KLUCB(), ka.UCBTuned(), ka.Exp3(0.1)], ids=str
 )

@@ -101,16 +101,24 @@ class AgentKernels(Spec):
             out[place] = learner.chance(body, turn, len(allowed), place, 0)
         return 0
 
-    def integrate(self, memory: Cells, allowed: Places, out: Cells, work: Cells) -> int:
-        """Give each allowed arm's probability, if priorities are random."""
+    def integrate(
+        self, memory: Cells, arms: Places, copies: Places, out: Cells, work: Cells
+    ) -> int:
+        """Give each arm's probability among so many copies of each, if priorities are random."""
         learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
-        if self.chances(memory, allowed, out) == FAULT:
+        if not learner.prioritise_some(body, turn, arms):
             return FAULT
-        if body[TOP] < inf:  # Otherwise some arms go first, whatever the draw.
-            win_chances(learner, body, turn, allowed, out, work)
-            epsilon = learner.epsilon(body, turn, 0)
-            for place in range(len(allowed)):
-                out[place] = epsilon / len(allowed) + (1.0 - epsilon) * out[place]
+        learner.weigh(body, len(arms))
+        if body[TOP] < inf:
+            win_chances(learner, body, turn, arms, copies, out, work)
+        else:  # Some arms go first, whatever the draw.
+            for n in range(len(arms)):
+                out[n] = learner.share(body, n, 0)
+        epsilon, k, total = learner.epsilon(body, turn, 0), 0, 0.0
+        for n in range(len(arms)):
+            k, total = k + copies[n], total + copies[n] * out[n]
+        for n in range(len(arms)):
+            out[n] = epsilon / k + (1.0 - epsilon) * out[n] / total
         return 0
 
     def absorb(self, memory: Cells, arm: int, reward: float, probability: float) -> bool:

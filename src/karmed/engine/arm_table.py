@@ -20,12 +20,15 @@ from karmed.engine.agent_kernels import ARMS, CHOICES, FAULT, HEADER, KEY, REWAR
 from karmed.engine.faults import fault
 from karmed.engine.layout import ROWS
 from karmed.engine.learner import Learner
+from karmed.engine.quadrature import WORK_ROWS, alike
 from karmed.engine.state import State, named
 from karmed.notation import spelling
 from karmed.policies.base import Policy
 
 SAMPLES = 100_000
 """The choices from which probabilities are estimated, for a random policy with no `below`."""
+WORTH_GROUPING = 32
+"""With this many arms, looking for those in one state takes less time than it may save."""
 
 _tables: "weakref.WeakSet[ArmTable]" = weakref.WeakSet()
 
@@ -176,7 +179,7 @@ class ArmTable:
         if not self.policy.random:
             self._call("chances", allowed, chances)
         elif type(self.policy).below is not Policy.below:
-            self._call("integrate", allowed, chances, np.empty((2, len(allowed))))
+            chances = self._integrated(allowed)
         else:
             key, _ = self.generator
             sampler = self.twin(key)
@@ -184,6 +187,15 @@ class ArmTable:
             places = sampler.select_many(SAMPLES, allowed)
             chances[:] = np.bincount(places, minlength=len(self))[allowed] / SAMPLES
         return chances
+
+    def _integrated(self, allowed: Places) -> Cells:
+        kinds = np.arange(len(allowed))
+        if len(allowed) >= WORTH_GROUPING:
+            examples, kinds = alike(self._rows()[allowed])
+            allowed = allowed[examples]
+        chances, work = np.empty(len(allowed)), np.empty((WORK_ROWS, len(allowed)))
+        self._call("integrate", allowed, np.bincount(kinds), chances, work)
+        return chances[kinds]
 
     def fault(self) -> InputError:
         """The error to raise after a kernel has reported one."""
