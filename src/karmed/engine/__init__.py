@@ -11,6 +11,7 @@ from karmed.engine.arm_scan import ArmScan
 from karmed.engine.cached_leader import CachedLeader
 from karmed.engine.lane_scan import LaneScan
 from karmed.engine.learner import Learner
+from karmed.engine.resident_arm import ResidentArm
 from karmed.engine.softmax_draw import SoftmaxDraw
 from karmed.engine.tournament_tree import TournamentTree
 from karmed.engine.untried_first import UntriedFirst
@@ -33,7 +34,8 @@ def learner_for(policy: Policy[Any], capacity: int, lanes: int = 1) -> Learner:
     elif lanes == 1 and can_index(policy, capacity):
         kind = TournamentTree
     elif policy.local and not policy.ages:
-        kind = CachedLeader
+        is_copied = Learner(policy, capacity, Fixed(lanes)).is_copied
+        kind = ResidentArm if lanes > 1 and is_copied else CachedLeader
     elif lanes == 1 and capacity >= MANY_ARMS and vars(type(policy)).get("untried_first"):
         kind = UntriedFirst
     else:

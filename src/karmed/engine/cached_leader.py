@@ -38,11 +38,17 @@ class CachedLeader(LaneScan):
             doubtful |= wrap(not best[lane] > second[lane]) << wrap(lane)
         while doubtful:
             lane, doubtful = lowest_bit(doubtful), doubtful & (doubtful - wrap(1))
+            self.send_home(memory, lane)
             sound &= self.rescan(memory, turn, lane)
             tied |= best[lane] == second[lane]
         if tied:
+            for lane in range(self.lanes):
+                self.send_home(memory, lane)
             self.prioritise(memory, turn)
         return sound & self.settle(memory, turn, turn.k, tied)
+
+    def send_home(self, memory: Cells, lane: int) -> None:
+        """Bring the rows of a lane's arms up to date, where a subclass lets them fall behind."""
 
     def rescan(self, memory: Cells, turn: Turn, lane: int) -> bool:
         """Find one lane's leader and its two highest priorities."""

@@ -78,7 +78,4 @@ class World(Spec):
             for lane in across(self.lanes):
                 value = problem.move(arm, self.true_value(memory, arm, lane), wrap(draws[lane]))
                 self.set_true_value(memory, arm, lane, value)
-        for arm in range(self.k):
-            values = self.row(memory, VALUES + arm)
-            for lane in across(self.lanes):
-                best[lane] = larger(values[lane], best[lane])
+                best[lane] = larger(value, best[lane])

@@ -80,7 +80,10 @@ def normal(draw: int) -> float:
         if layer == 0:
             return copysign(_tail(fork(draw, 0)), x)
         low, high = HEIGHTS[layer], HEIGHTS[layer + wrap(1)]
-        if low + uniform(fork(draw, 0)) * (high - low) < exp(-0.5 * x * x):
+        y = low + uniform(fork(draw, 0)) * (high - low)
+        # The curve is at low·eᵈ, and 1 + d < eᵈ < 1 + d + d², which nearly always settles it.
+        d = 0.5 * (float(EDGES[layer]) ** 2 - x * x)
+        if y < low * (1.0 + d) or (y < low * (1.0 + d + d * d) and y < exp(-0.5 * x * x)):
             return x
         draw = fork(draw, 1)
 

@@ -3,7 +3,7 @@
 from math import erfc, exp, factorial, lgamma, log, log1p, nan, pi, sqrt
 
 from karmed.compiler.elementary import ATANH_SERIES, polynomial, positive_log
-from karmed.compiler.primitives import larger, where, wrap
+from karmed.compiler.primitives import larger, multiply_add, where, wrap
 from karmed.random import fork, uniform
 
 # Series cut where their error, under 1e-7, is below the resolution of the angle.
@@ -13,34 +13,27 @@ SHORT_LOG = ATANH_SERIES[:4]
 
 
 def _polar(draw: int) -> tuple[float, float]:
-    """Box and Muller's radius, from 40 bits, and a turn in (−½, ½), from 24."""
-    radius = sqrt(-2.0 * positive_log(uniform(wrap(draw << 24)) + 2.0**-41, SHORT_LOG))
-    return radius, uniform(wrap(draw >> 40) << 40) + (2.0**-25 - 0.5)
+    """Box and Muller's squared radius, from 40 bits, and a turn in (−½, ½), from 24."""
+    square = -2.0 * positive_log(uniform(wrap(draw << 24)) + 2.0**-41, SHORT_LOG)
+    return square, uniform(wrap(draw >> 40) << 40) + (2.0**-25 - 0.5)
 
 
 def smooth_normal(draw: int) -> float:
     """A standard normal number. Its tails reach 7.5."""
-    radius, turn = _polar(draw)
-    return radius * turn * polynomial(turn * turn, SINE)
-
-
-def normal_pair(draw: int) -> tuple[float, float]:
-    """Two independent standard normal numbers, by the double-angle formulas."""
-    radius, turn = _polar(draw)
-    sine, cosine = turn * polynomial(turn * turn, SINE), polynomial(turn * turn, COSINE)
-    return 2.0 * radius * sine * cosine, radius * (1.0 - 2.0 * sine * sine)
+    square, turn = _polar(draw)
+    return sqrt(square) * turn * polynomial(turn * turn, SINE)
 
 
 def normal_below(z: float) -> float:
     return 0.5 * erfc(-z * sqrt(0.5))
 
 
-def _gamma(shape: float, z: float) -> tuple[float, float]:
-    """Marsaglia and Tsang's candidate for a shape of 1 or more, and ln of its chance to stand."""
-    d = shape - 1.0 / 3.0
-    root = larger(1e-100, 1.0 + z / sqrt(9.0 * d))
+def _gamma(d: float, root: float) -> tuple[float, float]:
+    """Marsaglia and Tsang's candidate d·root³ for the shape d + ⅓, where the root is 1 + z/√(9d)
+    for a normal z; and ln of its chance to stand, less z²/2."""
+    root = larger(1e-100, root)
     cube = root * root * root
-    return d * cube, 0.5 * z * z + d * (1.0 - cube + 3.0 * positive_log(root, SHORT_LOG))
+    return d * cube, d * multiply_add(3.0, positive_log(root, SHORT_LOG), 1.0 - cube)
 
 
 def _log_uniform(draw: int) -> float:
@@ -50,11 +43,19 @@ def _log_uniform(draw: int) -> float:
 def beta_odds(a: float, b: float, draw: int) -> float:
     """X/(1 − X) for X from Beta(a, b), where a, b ≥ 1; or NaN, at most a tenth of the time.
 
-    It is a ratio of two gamma numbers, which are accepted or rejected together.
+    It is a ratio of two gamma numbers, which are accepted or rejected together. Their two normal
+    numbers are the radius times the sine and the cosine of twice the turn. Roots and divisions
+    take most of the time, so the radius goes under the same root as 9d.
     """
-    first, second = normal_pair(draw)
-    (top, top_stands), (bottom, bottom_stands) = _gamma(a, first), _gamma(b, second)
-    return where(_log_uniform(fork(draw, 0)) < top_stands + bottom_stands, top / bottom, nan)
+    square, turn = _polar(draw)
+    sine, cosine = turn * polynomial(turn * turn, SINE), polynomial(turn * turn, COSINE)
+    top_d, bottom_d = a - 1.0 / 3.0, b - 1.0 / 3.0
+    scale = square * ((4.0 / 9.0) / (top_d * bottom_d))
+    top, top_stands = _gamma(top_d, multiply_add(sqrt(scale * bottom_d), sine * cosine, 1.0))
+    bottom_root = multiply_add(sqrt(scale * top_d), multiply_add(-sine, sine, 0.5), 1.0)
+    bottom, bottom_stands = _gamma(bottom_d, bottom_root)
+    stands = multiply_add(0.5, square, top_stands + bottom_stands)
+    return where(_log_uniform(fork(draw, 0)) < stands, top / bottom, nan)
 
 
 def beta_log_odds(a: float, b: float, draw: int) -> float:
