@@ -5,12 +5,14 @@ import sys
 import types
 import warnings
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 from policy_examples import EVERY_POLICY, Windowed
 
 import karmed as ka
+from karmed.compiler import cache
 from karmed.compiler.backend import gpu
 from karmed.compiler.mirror import mirror
 from karmed.simulation import gpu as executor
@@ -51,6 +53,12 @@ def on_the_simulator():
     study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
     np.seterr(all="ignore")
     agree(steps=23, runs=6, tolerance=0)
+    table = np.zeros(4)
+    stray = ka.IndexPolicy(lambda value, count, step: table[int(count)])
+    with pytest.raises(IndexError):
+        ka.simulate(stray, ka.Bernoulli(2), 20, 2, device="cuda")
+    with pytest.raises(ka.InputError, match=r"cannot compile <lambda> in gpu_checks\.py"):
+        ka.simulate(ka.IndexPolicy(lambda value, count, step: value + "a"), device="cuda")
     memory = types.SimpleNamespace(get_memory_info=lambda: types.SimpleNamespace(free=1000))
     gpu.api().current_context = lambda: memory
     with pytest.raises(ka.InputError, match="GB of the GPU's memory"):
@@ -59,36 +67,47 @@ def on_the_simulator():
 
 def on_a_device():
     agree(steps=1000, runs=10_000, tolerance=0.25)
-    executor.LAUNCH = 2**27
+    executor.LAUNCH_SECONDS = 0.001
     agree(steps=10_007, runs=300, tolerance=0.25)
 
 
 def as_ptx():
-    """Every kernel compiles for an H100, and a small one keeps its state in registers."""
-    from numba.cuda import dispatcher
+    """Every kernel compiles and links for an H100, and a small one keeps to its registers."""
+    from numba.cuda import codegen, compiler, dispatcher
 
     # All that the compiler asks of a device is what kind it is.
-    dispatcher.get_current_device = lambda: types.SimpleNamespace(compute_capability=(9, 0))
+    for module in (compiler, dispatcher, gpu.api()):
+        module.get_current_device = lambda: types.SimpleNamespace(compute_capability=(9, 0))
+    codegen.CUDACodeLibrary._ensure_cc = lambda _, cc: cc or (9, 0)
     with warnings.catch_warnings(action="error"):
         gpu.configured(gpu.api().jit(lambda: None), 16, 128)
         with pytest.raises(Warning, match="Grid size"):
             gpu.api().jit(lambda: None)[15, 128]
     flat, cube = np.zeros(1), np.zeros((1, 1, 1))
-    for policies, problem, delay in [([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(10), 0), *CASES]:
+
+    def launch_of(policy, problem, delay=0):
+        return executor.launch_of(study.Study({}, problem, 9, 9, 0, delay, "cuda").loop(policy))
+
+    def built(launch, method="advance", arguments=(flat, cube, flat, (0, 0), (0, 0))):
+        """The method's PTX, once the linker has matched it with its caller."""
+        caller = gpu.linked(value := mirror(launch), method, (flat, arguments))
+        kinds = tuple(map(numba.typeof, (flat, arguments)))
+        dispatcher._Kernel(caller.py_func, kinds).library.get_cubin((9, 0))
+        return cache.load(gpu.name_of(value, method))
+
+    for policy in EVERY_POLICY:
+        launch = launch_of(policy, ka.Bernoulli(10))
+        assert launch.private > 1
+        assert launch.is_in_registers == (b".local." not in built(launch)), policy
+        assert launch.is_in_registers or policy == ka.Auto()
+    for policies, problem, delay in CASES[1:]:
         for policy in policies:
-            launch = executor.launch_of(
-                study.Study({}, problem, 9, 9, 0, delay, "cuda").loop(policy)
-            )
-            code = gpu.ptx(mirror(launch), "advance", (flat, cube, flat, (0, 0), (0, 0)))
-            print(
-                policy,
-                problem.k,
-                "private" * (launch.private > 1),
-                code.count(".local."),
-                flush=True,
-            )
-            assert problem.k != 10 or ".local." not in code
-    assert ".entry" in gpu.ptx(mirror(launch), "merge", (cube, flat, 0, 0, 0))
+            built(launch := launch_of(policy, problem, delay))
+    built(launch, "merge", (cube, flat, 0, 0, 0))
+    with pytest.raises(ka.InputError, match=r"cannot compile <lambda> in gpu_checks\.py"):
+        built(launch_of(ka.IndexPolicy(lambda value, count, step: value + "a"), ka.Gaussian()))
+    gpu.api().compile_ptx_for_current_device = None  # The cache must do.
+    built(launch)
 
 
 if __name__ == "__main__":

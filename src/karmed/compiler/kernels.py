@@ -55,7 +55,7 @@ class Kernels:
     def name(self, method: str, *example: Any) -> str:
         """A fingerprint of all that the kernel is made from."""
         kinds = [_kind(argument) for argument in example]
-        return f"kernel_{method}_{digest(self._shape, kinds, self._nogil, _environment())}"
+        return f"kernel_{method}_{digest(self._shape, kinds, self._nogil, environment())}"
 
     def compile(self, method: str, *example: Any) -> bytes:
         """The kernel's `MachineCode`, made afresh."""
@@ -95,7 +95,7 @@ def _kind(argument: Any) -> object:
 
 
 @functools.cache
-def _environment() -> str:
+def environment() -> str:
     """What machine code depends on besides its rules. Numba's version is no part of that."""
     from karmed.compiler.machine_code import processor
 

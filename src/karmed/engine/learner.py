@@ -103,8 +103,14 @@ class Learner(Layout):
         return sound
 
     def priority(self, memory: Cells, turn: Turn, arm: int, lane: int, attempt: int) -> float:
+        return self.priority_of(memory, turn, self.state(memory, arm), arm, lane, attempt)
+
+    def priority_of(
+        self, memory: Cells, turn: Turn, rows: Cells, arm: int, lane: int, attempt: int
+    ) -> float:
+        """The priority of an arm whose state is in these rows."""
         draw = fork(fork(fork(turn.key, PRIORITY), turn.step), arm * MOST_REDRAWS + attempt)
-        state = read(self.policy.untried, self.state(memory, arm), lane, self.lanes)
+        state = read(self.policy.untried, rows, lane, self.lanes)
         now = self.now(memory, turn, lane)
         return float(self.policy.priority(state, now, run_draw(draw, self.run_keys(memory)[lane])))
 

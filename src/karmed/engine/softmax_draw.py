@@ -47,6 +47,8 @@ class SoftmaxDraw(Learner):
                 arms[lane] += 1.0 if left[lane] >= 0 else 0.0
         if self.policy.needs_probability:
             for lane in range(self.lanes):
-                chance = self.chance(memory, turn, n, int(arms[lane]), lane)
-                self.row(memory, PROBABILITY)[lane] = chance
+                self.row(memory, PROBABILITY)[lane] = self.chance_of_choice(memory, turn, n, lane)
         return faults == 0
+
+    def chance_of_choice(self, memory: Cells, turn: Turn, n: int, lane: int) -> float:
+        return self.chance(memory, turn, n, int(self.row(memory, ARM)[lane]), lane)

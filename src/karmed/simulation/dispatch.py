@@ -12,7 +12,7 @@ from karmed.checks import InputError, shown
 from karmed.compiler.parallel import compile_all
 from karmed.simulation import remote
 from karmed.simulation.checkpoint import Checkpoint
-from karmed.simulation.cpu_executor import kernel_of
+from karmed.simulation.cpu_executor import CpuExecutor, kernel_of
 from karmed.simulation.devices import executor_for
 from karmed.simulation.loop import SimulationLoop
 from karmed.simulation.study import Study
@@ -22,6 +22,7 @@ TASK = 2**25
 """The steps of ten arms that make a task worth sending to a worker."""
 
 RECOUNT = 1.0  # Seconds.
+REHEARSED_RUNS = 64
 
 Tasks = Iterator["Future[list[Sums]]"]
 
@@ -99,6 +100,12 @@ def _same(loop: SimulationLoop) -> SimulationLoop:
     return loop
 
 
+def _rehearse(study: Study, loops: list[SimulationLoop]) -> None:
+    """Play the first runs of a user's code here, since a GPU checks no index."""
+    for loop in (loop for loop in loops if not study.is_built_in(loop.learner.policy)):
+        CpuExecutor(loop).play(0, min(study.runs, REHEARSED_RUNS), lambda _: None)
+
+
 def play_study(
     study: Study,
     threads: int,
@@ -111,6 +118,8 @@ def play_study(
     study.check_memory(loops, threads if executor is None and study.device == "cpu" else 0)
     if executor is None and study.device == "cpu" and len(loops) > 1:
         compile_all(kernel_of(loop) for loop in loops if study.is_built_in(loop.learner.policy))
+    if study.device != "cpu":
+        _rehearse(study, loops)
     sums = list(checkpoint.sums) if checkpoint else []
     before = summed = sum(one.runs for one in sums) * study.steps
     waiting: deque[tuple[int, Future[list[Sums]]]] = deque()

@@ -1,6 +1,7 @@
 """Plays batches on a GPU, a thread to a run. Only the loop and the sums are its own."""
 
 import functools
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -27,9 +28,13 @@ TILE = 8
 TILE_ROWS = TOTALS * TILE
 PADDED = THREADS + 1  # So that the threads that sum rows use different banks of shared memory.
 MOST_REGISTERS = 100
-"""State up to this many floats is private to its thread for the length of a launch."""
-LAUNCH = 2**32
-"""Arm-steps in a launch: well under a second, for the sake of progress and Ctrl-C."""
+"""A run's state of up to this many floats is kept in registers for the length of a launch."""
+MOST_PRIVATE = 1024
+"""Up to this many, it is kept in local memory, which the hardware lays out so that neighbouring
+threads read neighbouring cells."""
+FIRST_LAUNCH = 2**27  # Arm-steps.
+LAUNCH_SECONDS = 0.2
+"""Launches grow until they take about this long, so that progress shows and Ctrl-C is felt."""
 MOST_POINTS = 1024
 
 
@@ -52,7 +57,13 @@ class Launch(Spec):
 
     loop: SimulationLoop
     private: Fixed
-    """The floats of a run's state, if they are private to its thread, and otherwise 1."""
+    """The room for a run's state, if that is private to its thread, and otherwise 1."""
+    size: int
+    """The floats of that state. It is `Fixed` if they are in registers."""
+
+    @property
+    def is_in_registers(self) -> bool:
+        return isinstance(self.size, Fixed)
 
     def advance(
         self,
@@ -68,14 +79,15 @@ class Launch(Spec):
         tile = cuda.shared.array((TILE_ROWS, PADDED), np.float64)
         if self.private > 1:
             memory = cells(private, 0)
-            for cell in range(self.private):
+            for cell in range(self.size):
                 memory[cell] = saved[cell * count + thread] if self.lasts(cell) else 0.0
         else:
-            memory = cells(saved, thread * (loop.learner.size + loop.size))
+            memory = cells(saved, thread * self.size)
         own = cells(memory, loop.learner.size)
         live = min(THREADS, runs[1] - runs[0] - cuda.blockIdx.x * THREADS)
         problem, left = loop.segment(steps[0]), -steps[0] % loop.every
         points, end, sound = 0, (steps[0] // loop.bin + 1) * loop.bin, True
+        totals[TOTALS * thread] = np.nan  # It stays if a rule raises, which ends the thread.
         if steps[0] == 0:
             loop.reset(memory, own, runs[0] + thread)
         for step in range(steps[0], steps[1]):
@@ -92,17 +104,17 @@ class Launch(Spec):
                 if points % TILE == 0:
                     self.sum_tile(tile, partial, points - TILE, TILE, live)
         self.sum_tile(tile, partial, points - points % TILE, points % TILE, live)
-        loop.total(own, cells(totals, TOTALS * thread), 0)
-        if not sound:
-            totals[TOTALS * thread] = np.nan
+        if sound:
+            loop.total(own, cells(totals, TOTALS * thread), 0)
         if self.private > 1:
-            for cell in range(self.private):
+            for cell in range(self.size):
                 if self.lasts(cell):
                     saved[cell * count + thread] = memory[cell]
 
     def lasts(self, cell: int) -> bool:
         """Whether a cell outlives a step. Saving the others would tie up registers."""
-        return cell >= self.loop.learner.size or self.loop.learner.outlives_a_step(cell)
+        learner = self.loop.learner
+        return not self.is_in_registers or cell >= learner.size or learner.outlives_a_step(cell)
 
     def sum_tile(self, tile: Cells, partial: Cells, first: int, points: int, live: int) -> None:
         """One thread sums each row, in order, so that a sum never depends on timing."""
@@ -138,10 +150,13 @@ def launch_of(loop: SimulationLoop) -> Launch:
     if loop.delay or not small.is_copied or small.size + loop.size > MOST_REGISTERS:
         if isinstance(learner, ArmScan):  # Its branches and vectors suit a CPU.
             loop = replace(loop, learner=LaneScan(learner.policy, learner.capacity, learner.lanes))
-        return Launch(loop, Fixed(1))
+        size = loop.learner.size + loop.size
+        room = 1 << (size - 1).bit_length()  # Problems of about one size share a kernel.
+        return Launch(loop, Fixed(room if room <= MOST_PRIVATE else 1), size)
     world = UnrolledWorld(small.capacity, small.lanes, loop.world.key)
     unrolled = replace(loop, learner=small, world=world, delay=Fixed(0))
-    return Launch(unrolled, Fixed(small.size + unrolled.size))
+    size = Fixed(small.size + unrolled.size)
+    return Launch(unrolled, size, size)
 
 
 class GpuExecutor:
@@ -151,19 +166,21 @@ class GpuExecutor:
         self.loop, self.launch = loop, launch_of(loop)
         kernel = functools.partial(gpu.kernel, mirror(self.launch), threads=THREADS)
         self.advance, self.merge = kernel("advance"), kernel("merge")
+        first = FIRST_LAUNCH // (2**17 * (loop.learner.capacity + 4))
+        self.chunk = max(min(first, MOST_POINTS * loop.bin), 1)
+        """The steps in the next launch. No number in the result depends on it."""
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
         loop, runs = self.launch.loop, last - first
         blocks, points = -(-runs // THREADS), -(-loop.steps // loop.bin)
-        effort = max(runs, 2**17) * (loop.learner.capacity + 4)
-        chunk = max(min(LAUNCH // effort, MOST_POINTS * loop.bin), 1)
-        gpu.check_memory(state := blocks * THREADS * (loop.learner.size + loop.size))
+        gpu.check_memory(state := blocks * THREADS * self.launch.size)
         saved = cuda.device_array(state)
-        partial = cuda.device_array((blocks, TOTALS * min(points, chunk // loop.bin + 2), SUMS))
+        partial = cuda.device_array((blocks, TOTALS * min(points, MOST_POINTS + 2), SUMS))
         curves = cuda.device_array(POINT_SIZE * points)
         totals = cuda.device_array(TOTALS * blocks * THREADS)
-        for start in range(0, loop.steps, chunk):
-            stop = min(start + chunk, loop.steps)
+        stop = 0
+        while (start := stop) < loop.steps:
+            stop, began = min(start + self.chunk, loop.steps), time.perf_counter()
             self.advance(blocks, (saved, partial, totals, (first, last), (start, stop)))
             done = (points if stop == loop.steps else stop // loop.bin) - start // loop.bin
             self.merge(
@@ -174,4 +191,6 @@ class GpuExecutor:
                 CpuExecutor(self.loop).play(first + int(run), first + int(run) + 1, lambda _: None)
                 Sums.of_batch(finals, finals)  # If the CPU finds no fault, this raises.
             report((stop - start) * runs)
+            fitting = int((stop - start) * LAUNCH_SECONDS / (time.perf_counter() - began))
+            self.chunk = max(min(fitting, 8 * self.chunk, MOST_POINTS * loop.bin), 1)
         return Sums.of_batch(curves.copy_to_host(), finals)

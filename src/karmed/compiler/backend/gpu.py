@@ -7,11 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.errors import NumbaError
 
 from karmed.checks import InputError
 from karmed.checks.extras import needing
+from karmed.compiler import cache
+from karmed.compiler.backend.errors import cannot_compile
 from karmed.compiler.backend.target import Target
-from karmed.compiler.fingerprints import digest
+from karmed.compiler.fingerprints import digest, is_ours
+from karmed.compiler.kernels import announce_compiling, environment
 from karmed.compiler.mirror import shape
 from karmed.compiler.primitives import Mirror, pack, read
 
@@ -38,16 +42,44 @@ def require_device() -> None:
 
 def kernel(value: Mirror, method: str, threads: int) -> Callable[..., None]:
     """A function of a number of blocks and a tuple of arguments, that launches the method."""
+    packed = api().to_device(pack(value))
     if IS_SIMULATED:
         plain = api().jit(device=True)(value._methods[method])
-        compiled = api().jit(lambda _, arguments: plain(read(value, pack(value), 0, 1), *arguments))
-    else:
+        simulated = api().jit(lambda arguments: plain(read(value, pack(value), 0, 1), *arguments))
+        return lambda blocks, arguments: simulated[blocks, threads](arguments)
+    name = name_of(value, method)
+
+    def launch(blocks: int, arguments: tuple[Any, ...]) -> None:
         with _target().lock:
-            if (name := f"{method}_{digest(shape(value))}") not in _kernels:
-                _kernels[name] = api().jit(_target().entry(name, _entry, value, method))
-        compiled = _kernels[name]
-    packed = api().to_device(pack(value))
-    return lambda blocks, arguments: configured(compiled, blocks, threads)(packed, arguments)
+            if name not in _kernels:
+                _kernels[name] = linked(value, method, (packed, arguments))
+        configured(_kernels[name], blocks, threads)(packed, arguments)
+
+    return launch
+
+
+def name_of(value: Mirror, method: str) -> str:
+    """A fingerprint of all that a method's code is made from."""
+    device = api().get_current_device().compute_capability
+    versions = importlib.import_module("numba_cuda").__version__, environment()
+    return f"kernel_{method}_{digest(shape(value), tuple(device), versions)}"
+
+
+def linked(value: Mirror, method: str, example: tuple[Any, ...]) -> Any:
+    """A kernel that only calls the method's PTX, which can thus come from the cache."""
+    name, signature = name_of(value, method), numba.int32(*map(numba.typeof, example))
+    if not (code := cache.load(name)):
+        announce_compiling()
+        entry = _target().entry(name, _entry, value, method)
+        options = {"device": True, "abi": "c", "abi_info": {"abi_name": name}}
+        code = api().compile_ptx_for_current_device(entry, signature, **options)[0].encode()
+        cache.store(name, code)
+    call = api().declare_device(name, signature, link=api().PTXSource(code), abi="c")
+
+    def caller(packed: Any, arguments: Any) -> None:
+        call(packed, arguments)
+
+    return api().jit(caller, lto=False)
 
 
 def configured(compiled: Any, blocks: int, threads: int) -> Any:
@@ -65,15 +97,25 @@ def check_memory(cells: int) -> None:
         )
 
 
-def ptx(value: Mirror, method: str, example: tuple[Any, ...]) -> str:
-    """The method's code for an H100. Nothing is launched."""
-    types = numba.float64[::1], numba.typeof(example)
-    entry = _target().entry(method, _entry, value, method)
-    return str(api().compile_ptx(entry, types, cc=(9, 0))[0])
-
-
-def _entry(packed: Any, arguments: Any) -> None:
+def _entry(packed: Any, arguments: Any) -> int:
     call(unpack(packed), *arguments)  # type: ignore[name-defined]  # noqa: F821
+    return 0
+
+
+def _device_function(function: Any, **options: Any) -> Any:
+    """A rule, to be compiled when it is called. A user's gets a short error if that fails."""
+    rule = api().jit(function, device=True, **options)
+    compile_rule = rule.compile_device
+
+    def compile_or_blame(*arguments: Any) -> Any:
+        try:
+            return compile_rule(*arguments)
+        except NumbaError as error:
+            raise cannot_compile(function, str(error)) from None
+
+    if not is_ours(function):
+        rule.compile_device = compile_or_blame
+    return rule
 
 
 @functools.cache
@@ -82,6 +124,6 @@ def _target() -> Target:
     return Target(
         extending,
         extending.core_models,
-        functools.partial(api().jit, device=True),
+        _device_function,
         lambda _: {"forceinline": True},
     )
