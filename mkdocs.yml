@@ -11,6 +11,7 @@ nav:
       - agents.md
       - experiments.md
       - logs.md
+      - reading.md
       - extending.md
   - Background:
       - mathematics.md

@@ -1,14 +1,18 @@
+import bz2
 import gzip
 import io
 import json
+import lzma
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from log_files import read, zipped
 
 import karmed as ka
-from karmed.logs import log as logs
+from karmed.logs import spool as logs
 
 CLEAN = """time,arm,reward,propensity
 2027-01-13 09:00:00,007,1234.5,0.5
@@ -16,6 +20,7 @@ CLEAN = """time,arm,reward,propensity
 2027-01-20 11:00:00,0.10,0,0.125
 2027-01-20 11:00:00,é,1,1
 """
+NOTE = '"a, b\n""c"", d, e, f, g, h\n"'
 EXPECTED = pd.DataFrame(
     {
         "time": pd.to_datetime(
@@ -61,6 +66,25 @@ FORMS = {
     "words": CLEAN.replace(",0,", ",FALSE,").replace("é,1,", "é,true,"),
     "day first": dated(lambda t: f"{t:%d.%m.%Y %H:%M}"),
     "month first": dated(lambda t: f"{t.month}/{t.day}/{t:%y %I:%M %p}"),
+    "offsets from GMT": dated(lambda t: f"{t + pd.Timedelta('2h'):%Y-%m-%d %H:%M:%S} GMT+2"),
+    "JavaScript": dated(lambda t: f"{t - pd.Timedelta('5h'):%a %b %d %Y %T} GMT-0500 (Eastern)"),
+    "zone letters": dated(lambda t: f"{t.tz_convert('America/New_York'):%a %b %d %T %Z %Y}"),
+    "zone names": dated(lambda t: f"{t.tz_convert('Asia/Tokyo'):%F %T} Asia/Tokyo"),
+    "serial dates": dated(lambda t: t.timestamp() / 86400 + 25569),
+    "mixed epochs": dated(lambda t: str(int(t.timestamp()) * 1000 ** (t.day % 3))),
+    "date and time": "date," + dated(lambda t: f"{t:%F}|{t:%H:%M}").replace("|", ","),
+    "money": CLEAN.replace("1234.5", '"$1,234.50"').replace("-2,", "-$2,"),
+    "percentages": CLEAN.replace("0.25", "25%").replace("0.125", "12.5 %"),
+    "more names": CLEAN.replace("arm,reward", "group,purchase"),
+    "quoted": pd.read_csv(io.StringIO(CLEAN), dtype=str, na_filter=False).to_csv(quoting=1),
+    "notes": CLEAN.replace("\n", f",{NOTE}\n").replace(NOTE, "note", 1),
+    "a long cell": CLEAN.replace("\n", ",x\n").replace("0.5,x", "0.5," + "n" * 5_000_000),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode("utf-16")),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped({"__MACOSX/._log.csv": "junk", "log.csv": CLEAN}),
+    "gzipped parquet": gzip.compress(EXPECTED.to_parquet()),
+    "json array": json.dumps(EXPECTED.to_dict("records"), default=str, indent=1),
     "month name": dated(lambda t: f"{t:%d %b %Y %H:%M}"),
     "offsets": dated(lambda t: t.tz_convert("Asia/Kolkata").isoformat()),
     "epoch": dated(lambda t: int(t.timestamp() * 1000)),
@@ -69,12 +93,6 @@ FORMS = {
     "parquet": EXPECTED.to_parquet(),
     "xlsx": workbook(),
 }
-
-
-def read(content, **options):
-    return ka.read_log(
-        io.BytesIO(content.encode() if isinstance(content, str) else content), **options
-    )
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -117,7 +135,7 @@ def test_totals():
         ("", "it is empty"),
         ("arm,reward\n\n", "no rows of data"),
         ("arm,action,reward\na,b,1", "'arm' and 'action' could each be the arm; name one"),
-        ("date,time,arm,reward\n2027-01-02,09:00,a,1", "'date' and 'time' could each be the time"),
+        ("date,time,arm,reward\n2027-01-02,900,a,1", "'date' and 'time' could each be the time"),
         ("name,score\na,1", "name one of 'name', 'score' with arm="),
         ("title\narm,reward\na,1\n \n\nb,oops", "row 6, column 'reward', has 'oops'"),
         ("arm,reward\na,1\nb,", "row 3, column 'reward', is empty"),
@@ -133,7 +151,7 @@ def test_totals():
         ("arm,reward,time\na,1,2027-01-02\na,1,soon", "row 3, column 'time', has 'soon'"),
         ("arm\treward\na\t1,234", "row 2, column 'reward'.*decimal="),
         ("arm;reward\na;0,5\na;0.5", "row 3, column 'reward', has '0.5'"),
-        ("arm,clicks,impressions\na,3,50", "trials='impressions'"),
+        ("arm,clicks,impressions\na,1,50", "trials='impressions'"),
         ("arm,reward\na,1\nTotal,1", "looks like a total"),
         ("SQLite format 3\0", "karmed experiment export"),
         ('{"arm": "a", "reward": 1}\n{"arm": ', "row 2 is not a JSON object"),
@@ -173,7 +191,7 @@ def test_a_long_log_is_sorted_on_disk(monkeypatch):
         {"arm": 1, "reward": np.arange(30_000.0), "time": rng.integers(500, size=30_000)}
     )
     assert (
-        ka.read_log(frame).to_frame().reward.tolist()
+        ka.read_log(frame, time="time").to_frame().reward.tolist()
         == frame.sort_values("time", kind="stable").reward.tolist()
     )
 

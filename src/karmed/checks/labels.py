@@ -1,9 +1,11 @@
 """Arms by label, and checks on the columns of a batch."""
 
 import functools
+import itertools
 import math
 import numbers
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Hashable, Iterable, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +16,9 @@ from karmed.checks import MOST_ARMS, InputError, Interval, shown, whole
 Label: TypeAlias = Any
 """A string, an integer, a float, or a tuple of them."""
 Places: TypeAlias = NDArray[np.int64]
+
+FORMULA = re.compile(r"'*[-=+@\t\r]")
+"""Text that a spreadsheet would run, and the same with the quotes that stop it from doing so."""
 
 
 def checked_label(label: object) -> Hashable:
@@ -50,6 +55,12 @@ class Arms:
     def __init__(self, arms: int | Iterable[Label]) -> None:
         if isinstance(arms, numbers.Real):
             arms = range(whole("arms", arms, 1, MOST_ARMS))
+        if isinstance(arms, range) and arms[MOST_ARMS:]:
+            raise InputError(f"arms is {shown(arms)}; there may be at most {MOST_ARMS:,} arms")
+        if isinstance(arms, Sized):
+            whole("the number of arms", len(arms) or 1, 1, MOST_ARMS)
+        elif isinstance(arms, Iterable):
+            arms = itertools.islice(arms, MOST_ARMS + 1)
         if not (labels := listed("arms", arms)):
             raise InputError("arms is empty; give a number of arms, or at least one label")
         whole("the number of arms", len(labels), 1, MOST_ARMS)

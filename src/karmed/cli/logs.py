@@ -1,5 +1,6 @@
 """`karmed estimate`, `karmed evaluate` and `karmed tune`."""
 
+import contextlib
 import functools
 import inspect
 import warnings
@@ -18,10 +19,11 @@ if TYPE_CHECKING:
 
     from karmed.logs.log import Log
 
-File = Annotated[
-    str | None,
+Files = Annotated[
+    list[str] | None,
     typer.Argument(
-        metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx; - for standard input."
+        metavar="FILE...",
+        help="CSV, TSV, JSON, Parquet or xlsx, or a folder of them; - for standard input.",
     ),
 ]
 
@@ -30,16 +32,36 @@ def _column(role: str) -> Any:
     return Annotated[str | None, typer.Option(metavar="COLUMN", help=f"The column of {role}.")]
 
 
+def _switch(flags: str, words: str) -> Any:
+    return Annotated[bool | None, typer.Option(flags, help=words)]
+
+
+def _missing(text: str | None) -> Any:
+    with contextlib.suppress(TypeError, ValueError):
+        return float(text)  # type: ignore[arg-type]
+    return text
+
+
 READING = {
     "arm": _column("arms"),
     "reward": _column("rewards"),
     "propensity": _column("propensities"),
     "time": _column('times; "" keeps the file\'s order'),
-    "trials": _column("trials, where rows are totals"),
-    "day_first": Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="For 01/02/2027.")
+    "trials": _column('trials, where rows are totals; "" if they are not'),
+    "unit": _column("people, who may have several rows"),
+    "event": _column("ids; rows that repeat one count once"),
+    "sheet": Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help='A sheet; repeat for more, or give "*" for all.'),
     ],
+    "wide": _switch("--wide", "There is a column for each arm."),
+    "missing": Annotated[
+        str | None, typer.Option(metavar="0|skip", help="What to do with a blank reward.")
+    ],
+    "day_first": _switch("--day-first/--month-first", "For 01/02/2027."),
+    "year_first": _switch("--year-first", "For 27-01-02."),
     "decimal": Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark.")],
+    "quotes": _switch("--quotes/--no-quotes", "Whether quotes enclose cells."),
     "encoding": Annotated[str | None, typer.Option(help="For text that is not Unicode.")],
 }
 
@@ -50,14 +72,19 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**options: Any) -> None:
         settings = {name: options.pop(name) for name in READING}
+        settings["missing"] = _missing(settings["missing"])
 
-        def read(file: str | None) -> "Log":
+        def read(files: list[str] | None) -> "Log":
             from karmed.logs.reading import read_log
+            from karmed.logs.reading.sources import parts_of
 
-            if file is None:
+            if not files:
                 raise InputError("give the log's file, or - for standard input")
-            spare(file, options["csv"])
-            return read_log(file, **settings)
+            for _, part in parts_of(files):
+                spare(str(part), options["csv"])
+            log = read_log(files, **settings)
+            note(f"Read {log.summary}.")
+            return log
 
         command(read, **options)
 
@@ -81,7 +108,7 @@ def with_interval(table: "pd.DataFrame") -> dict[str, list[str]]:
 @reads_a_log
 def estimate(
     read: Any,
-    file: File = None,
+    files: Files = None,
     step_size: Annotated[
         str | None, typer.Option(help='A number, a schedule such as "Unbiased(0.01)", or auto.')
     ] = None,
@@ -97,7 +124,7 @@ def estimate(
     rate: Any = (
         step_size if step_size is None or step_size.lower() == "auto" else parse_rate(step_size)
     )
-    log = read(file)
+    log = read(files)
     from karmed.logs import estimation
 
     table = estimation.estimate(log, rate, half_life=half_life)
@@ -117,7 +144,7 @@ def estimate(
 @reads_a_log
 def evaluate(
     read: Any,
-    file: File = None,
+    files: Files = None,
     policy: Policies = None,
     target: Annotated[
         list[str] | None,
@@ -136,7 +163,7 @@ def evaluate(
     }
     if not (targets or target):
         raise InputError('say what to evaluate, with -p "EpsilonGreedy(0.1)" or --target ARM')
-    log = read(file)
+    log = read(files)
     targets |= {text: _fixed(text, log) for text in target or ()}
     import pandas as pd
 
@@ -169,7 +196,7 @@ def _fixed(text: str, log: "Log") -> Any:
 @reads_a_log
 def tune(
     read: Any,
-    file: File = None,
+    files: Files = None,
     problem: Annotated[str | None, typer.Option(metavar="CALL", help="In place of a log.")] = None,
     steps: Annotated[
         int | None,
@@ -182,12 +209,12 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Find a good policy for a log, or for a problem."""
-    if (file is None) == (problem is None):
+    if (not files) == (problem is None):
         raise InputError("give either a log's file or --problem")
     from karmed.problems import Empirical
     from karmed.simulation import tuning
 
-    arms: Any = parse_problem(problem) if problem else Empirical(read(file))
+    arms: Any = parse_problem(problem) if problem else Empirical(read(files))
     if steps is None:
         steps = 1000 if problem else int(min(arms.starts[-1], 100_000))
     table = tuning.tune(arms, steps, runs, seed, delay=delay)

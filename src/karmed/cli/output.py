@@ -12,6 +12,7 @@ import typer
 
 from karmed.checks import InputError, printable
 from karmed.checks.files import PICTURES, checked_output
+from karmed.checks.labels import FORMULA
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,13 +111,19 @@ def write_csv(table: Any, target: Any) -> None:
     """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading quote."""
     import pandas as pd
 
+    is_terminal = target is sys.stdout and sys.stdout.isatty()
+
     def inert(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{cell}" if risky else cell
+        if not isinstance(cell, str):
+            return cell
+        return "'" * bool(FORMULA.match(cell)) + (printable(cell) if is_terminal else cell)
 
     frame = pd.DataFrame(table, dtype=object if isinstance(table, Mapping) else None)
     texts = {str(name): frame[name].map(inert) for name in frame if frame[name].dtype.kind == "O"}
-    frame.assign(**texts).to_csv(target, index=False)
+    # Before Python 3.13, a cell is quoted for a line break only if lines end with that character.
+    has_return = any(text.astype(str).str.contains("\r").any() for text in texts.values())
+    ending = "\r\n" if has_return else None
+    frame.assign(**texts).to_csv(target, index=False, lineterminator=ending)
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from karmed.compiler.primitives import Cells
-from karmed.logs.log import Chunk
+from karmed.logs.spool import Chunk
 
 FIXED_TAIL = 0.015
 """In name 97%, so that skew and uneven weights leave at least 95%."""

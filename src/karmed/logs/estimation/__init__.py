@@ -19,8 +19,9 @@ from karmed.logs.estimation.tally import Contest as Contest
 from karmed.logs.estimation.tally import Followed as Followed
 from karmed.logs.estimation.tally import Follower, Moments, Tally
 from karmed.logs.intervals import Character, interval, padded
-from karmed.logs.log import Chunk, Log, contiguous, label_column
+from karmed.logs.log import Log, label_column
 from karmed.logs.reading import read_log
+from karmed.logs.spool import Chunk, contiguous
 from karmed.progress import progress_bar
 
 StepSize = Rate | Literal["auto"] | None

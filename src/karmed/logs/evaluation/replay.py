@@ -23,7 +23,8 @@ from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import blank
 from karmed.logs.evaluation.support import Support, propensities
 from karmed.logs.intervals import ADAPTIVE_TAIL, Character, interval
-from karmed.logs.log import Log, contiguous
+from karmed.logs.log import Log
+from karmed.logs.spool import contiguous
 from karmed.policies.base import Policy
 from karmed.progress import progress_bar
 from karmed.random import THINNING, fork, key_of, uniform

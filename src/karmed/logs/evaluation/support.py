@@ -7,7 +7,8 @@ import numpy as np
 from karmed.checks import shown
 from karmed.compiler.primitives import Cells
 from karmed.logs.intervals import Character, padded
-from karmed.logs.log import Chunk, Log
+from karmed.logs.log import Log
+from karmed.logs.spool import Chunk
 
 
 def propensities(chunk: Chunk, k: int) -> Cells:

@@ -14,7 +14,8 @@ from karmed.estimators.update import toward
 from karmed.logs.evaluation.support import Support, propensities
 from karmed.logs.evaluation.targets import target_table
 from karmed.logs.intervals import Character, interval
-from karmed.logs.log import Log, contiguous
+from karmed.logs.log import Log
+from karmed.logs.spool import contiguous
 
 
 class Weighted(NamedTuple):
