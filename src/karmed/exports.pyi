@@ -13,6 +13,8 @@ from .experiments.errors import UnknownDecisionError as UnknownDecisionError
 from .experiments.errors import WindowClosedError as WindowClosedError
 from .experiments.experiment import Decision as Decision
 from .experiments.experiment import Experiment as Experiment
+from .logs.comparison import Verdict as Verdict
+from .logs.comparison import compare as compare
 from .logs.estimation import estimate as estimate
 from .logs.estimation.plot import plot_estimates as plot_estimates
 from .logs.evaluation import WeakLogWarning as WeakLogWarning
@@ -24,4 +26,4 @@ from .problems.base import Problem as Problem
 from .simulation import Result as Result
 from .simulation import simulate as simulate
 from .simulation.conformance import check_policy as check_policy
-from .simulation.tuning import tune as tune
+from .tuning import tune as tune

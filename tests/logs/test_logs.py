@@ -46,35 +46,33 @@ def test_a_half_life_matches_pandas():
 
 
 @given(st.integers(1, 3000), st.floats(0, 1))
-def test_for_clicks_the_interval_is_clopper_and_pearsons(n, share):
+def test_for_clicks_the_interval_is_wilsons(n, share):
     clicks = round(n * share)
-    row = ka.estimate(
-        pd.DataFrame({"arm": 0, "click": np.arange(n) < clicks, "propensity": 1})
-    ).iloc[0]
-    assert (row.low, row.high) == pytest.approx(
-        stats.binomtest(clicks, n).proportion_ci(0.97), abs=1e-7
-    )
+    row = ka.estimate(pd.DataFrame({"arm": 0, "click": np.arange(n) < clicks})).iloc[0]
+    expected = stats.binomtest(clicks, n).proportion_ci(method="wilson")
+    assert (row.low, row.high) == pytest.approx(expected, abs=1e-7)
 
 
-def test_for_many_normal_rewards_it_nears_students():
-    rewards = np.random.default_rng(0).normal(1e9, 3, 50_000)
-    row = ka.estimate(pd.DataFrame({"arm": 0, "reward": rewards, "propensity": 1})).iloc[0]
-    assert row.high - row.low == pytest.approx(2 * 2.17 * stats.sem(rewards), rel=0.02)
+@pytest.mark.parametrize("n", [4, 30, 50_000])
+def test_for_rewards_with_no_skew_it_is_students(n):
+    rewards = 1e9 + 3 * stats.norm.ppf((np.arange(n) + 0.5) / n)
+    row = ka.estimate(pd.DataFrame({"arm": 0, "reward": rewards})).iloc[0]
+    width = 2 * stats.t.isf(0.025, n - 1) * stats.sem(rewards)
+    assert row.high - row.low == pytest.approx(width, rel=0.002)
 
 
-@pytest.mark.parametrize("kind", bandit_logs.REWARDS)
-@pytest.mark.parametrize("logger", range(3))
-def test_intervals_cover_on_logs_that_bandits_made(kind, logger):
-    """A quick look; `benchmarks/run.py intervals` takes a thousand logs."""
-    table = bandit_logs.intervals(bandit_logs.loggers(kind)[logger], kind, 25)
+@pytest.mark.parametrize("kind", bandit_logs.COVERED)
+@pytest.mark.parametrize("name", bandit_logs.LOGGERS[:3])
+def test_intervals_cover_on_logs_that_bandits_made(kind, name):
+    """A quick look; `benchmarks/run.py verdicts` takes a thousand logs."""
+    table = bandit_logs.intervals(bandit_logs.logger(name, kind), kind, range(5000, 5040))
     assert table.covers.mean() >= 0.94
     # An interval covers if it is wide enough, so each kind must also be near the textbook's width.
-    widths = table.groupby("what")[["width", "textbook_width"]].median()
-    ratios = widths.width / widths.textbook_width
-    assert ratios["estimate"] < (1.35, 1.9, 2.2)[logger]
-    assert ratios["estimate, α = 0.01"] < (2.2 if kind == "Gaussian" else 5.2)
-    assert ratios["evaluate, a mix"] < (1.35, 1.8, 4.4)[logger]
-    assert ratios["evaluate, the worst arm"] < (1.35, 2.2, 10)[logger]
+    if kind != "revenue":
+        assert table.width["estimate"] < 1.3
+        assert table.width["estimate, α = 0.01"] < (1.5 if kind == "normal" else 4.2)
+        assert table.width["evaluate, a mix"] < (4.4 if name == "Thompson" else 1.3)
+        assert table.width["evaluate, the worst"] < (10 if name == "Thompson" else 1.3)
 
 
 @pytest.mark.parametrize(("later", "moving"), [(0.3, False), (0.1, True)])
@@ -121,9 +119,9 @@ def test_the_doubly_robust_estimate_follows_its_equation():
     frame, shares = logged([0.7, 0.3], [0.2, 0.6], 300), np.array([0.25, 0.75])
     rewards = frame.click.astype(float)
     models = pd.concat(
-        [rewards.where(frame.arm == arm).expanding().mean() for arm in (0, 1)], axis=1
+        [rewards.where(frame.arm == arm).expanding().mean() for arm in (0, 1)], axis=1, keys=[0, 1]
     )
-    models = models.shift().fillna(rewards[0]).to_numpy()
+    models = models.shift().fillna(rewards.groupby(frame.arm).mean()).to_numpy()
     terms = models @ shares + shares[frame.arm] / frame.propensity * (
         rewards - models[range(300), frame.arm]
     )
@@ -140,6 +138,28 @@ def test_a_weak_log_gives_a_wide_interval_and_says_why():
         assert ((table := ka.evaluate(1, frame)).high - table.low > 0.5).all()
     with pytest.warns(ka.WeakLogWarning, match="next to no chance"):
         assert ka.evaluate(1, frame.assign(propensity=1.0)).high.min() > 0.9
+
+
+@weak
+def test_an_arm_that_was_added_late_owes_nothing_to_anothers_first_row():
+    late = pd.DataFrame(
+        {"arm": ["A", "B"] * 500, "click": np.arange(1000) % 20 > 17, "propensity": 0.5}
+    )
+    early = pd.DataFrame({"arm": "A", "click": np.arange(1000) % 10 == 0, "propensity": 1.0})
+    assert ka.evaluate("B", pd.concat([early, late])).value[2] == pytest.approx(0.1, abs=0.005)
+    assert ka.evaluate("C", late).value.isna().all()
+
+
+def test_a_replay_says_its_horizon_and_why_that_is_short(cli, tmp_path):
+    with pytest.warns(ka.WeakLogWarning, match="gives no value.*The log is too short"):
+        assert ka.evaluate(ka.UCB(), logged([0.5, 0.5], [0.2, 0.6], 20)).value.isna().all()
+    with pytest.warns(ka.WeakLogWarning, match="gives no value.*least propensity is 0.002"):
+        assert ka.evaluate(ka.UCB(), logged([0.998, 0.002], [0.2, 0.6], 3000)).value.isna().all()
+    with pytest.warns(ka.WeakLogWarning, match=r"Only \d+ of the log's rows"):
+        ka.evaluate(1, logged([0.5, 0.5], [0.2, 0.6], 20))
+    logged([0.9, 0.1], [0.2, 0.6], 3000).to_csv(tmp_path / "log.csv")
+    rows = cli("evaluate", "log.csv", "-p", "UCB()", "--target", "1")[1].splitlines()
+    assert ("only" in rows[2], rows[3].endswith(" 3,000 steps")) == (True, True)
 
 
 def test_no_propensities_is_refused_unless_the_log_was_uniform():

@@ -69,7 +69,7 @@ def test_an_estimates_error_is_as_theory_says(step_size, n, variance):
     plan = study.Study({}, ka.Gaussian(means=[0], noise=2), n, 6400, 0)
     executor, errors = CpuExecutor(plan.loop(ka.Greedy(step_size=step_size))), []
     for run in range(0, 6400, 64):
-        executor._play_ticks(arrays := executor._arrays(64), (run, run + 64), (0, n))
+        executor._play_ticks(arrays := executor.arrays(executor.loop, 64), (run, run + 64), (0, n))
         errors += executor.loop.learner.pulled(arrays[0], 0)[:64].tolist()
     assert np.mean(np.square(errors)) == pytest.approx(4 * variance, rel=4 * (2 / 6400) ** 0.5)
 

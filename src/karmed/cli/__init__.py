@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(simulation.simulate)
 app.command()(simulation.figure)
+app.command()(logs.compare)
 app.command()(logs.estimate)
 app.command()(logs.evaluate)
 app.command()(logs.tune)

@@ -40,6 +40,7 @@ def compile_ahead(
     log = karmed.read_log(pd.DataFrame(rows))
     for step_size in (None, 0.1, "auto"):
         karmed.estimate(log, step_size)
+    karmed.read_log(pd.DataFrame(rows).assign(user_id=0))
     for one in policies:
         _use(karmed.Agent(one, arms))
     with warnings.catch_warnings(action="ignore", category=karmed.WeakLogWarning):

@@ -77,8 +77,8 @@ def status(
     csv: Csv = None,
     as_json: Json = False,
 ) -> None:
-    """Show each arm's settled value, share of traffic and pending decisions."""
-    from karmed.experiments.status import settled_log, status_of, step_size_of
+    """Show each arm's settled value, share and pending decisions, and whether one has won."""
+    from karmed.experiments.status import settled_log, status_of, step_size_of, verdict_on
 
     experiment = _read(name, store, csv)
     decisions = experiment.log()
@@ -95,7 +95,12 @@ def status(
         f"{name}: {experiment.policy!r}, {len(decisions):,} decisions, window {experiment.window}"
     )
     key = 'A decision is pending until its window closes. "So far" takes it as it stands.'
-    emit(table, as_json, csv, columns, heading, key if table["pending"].any() else "")
+    verdict = verdict_on(experiment, decisions)
+    below = [verdict.headline, verdict.notes[-1]] if verdict else ["No decision has settled yet."]
+    below += table.attrs["notes"] + [key] * bool(table["pending"].any())
+    emit(table, as_json, csv, columns, heading, below)
+    if as_json:
+        note(below[0])
     if plot:
         from karmed.logs.estimation.plot import plot_estimates
 

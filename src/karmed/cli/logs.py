@@ -1,22 +1,21 @@
-"""`karmed estimate`, `karmed evaluate` and `karmed tune`."""
+"""`karmed compare`, `estimate`, `evaluate` and `tune`."""
 
+import collections
 import contextlib
 import functools
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from karmed.checks import InputError, shown
-from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, spare
+from karmed.cli.output import Csv, Json, Plot, emit, note, spare
 from karmed.cli.simulation import Policies, Seed, count, readable
+from karmed.display import rounded, spanned
 from karmed.notation import parse_policies, parse_problem, parse_rate
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from karmed.logs.log import Log
 
 Files = Annotated[
@@ -98,11 +97,45 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def with_interval(table: "pd.DataFrame") -> dict[str, list[str]]:
-    """The value and interval columns, for people."""
-    margins = (table["high"] - table["low"]) / 2
+Minimise = Annotated[
+    bool, typer.Option("--minimise", "--minimize", help="The lowest is best, as for costs.")
+]
+
+
+def with_interval(table: Any) -> dict[str, list[str]]:
+    """The value and interval columns of a frame or a mapping, for people."""
+    margins = [(high - low) / 2 for low, high in zip(table["low"], table["high"], strict=True)]
     value, low, high = (map(rounded, table[name], margins) for name in ("value", "low", "high"))
     return {"value": list(value), "95% interval": list(map("{} to {}".format, low, high))}
+
+
+@reads_a_log
+def compare(
+    read: Any,
+    files: Files = None,
+    control: Annotated[
+        str | None, typer.Option(metavar="ARM", help="The baseline. [default: the leading arm]")
+    ] = None,
+    watching: Annotated[
+        bool, typer.Option("--watching", help="Make the verdict hold however often you look.")
+    ] = False,
+    minimise: Minimise = False,
+    plot: Plot = None,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
+    """Say which arm won, by how much, and whether you may stop."""
+    from karmed.logs import comparison
+
+    verdict = comparison.compare(read(files), control, watching=watching, minimise=minimise)
+    columns = verdict.columns()
+    columns["winner"] = [arm == verdict.winner for arm in columns["arm"]]
+    emit(columns, as_json, csv, verdict.readable(), verdict.headline, verdict.footer)
+    for text in [verdict.headline, *verdict.notes] if as_json else ():
+        note(text)
+    if plot:
+        verdict.plot(plot)
+        note(f"Wrote {plot}")
 
 
 @reads_a_log
@@ -116,6 +149,7 @@ def estimate(
     top: Annotated[
         int, typer.Option(min=1, help="Arms to print; --csv and --json give all.")
     ] = 100,
+    minimise: Minimise = False,
     plot: Plot = None,
     csv: Csv = None,
     as_json: Json = False,
@@ -127,12 +161,15 @@ def estimate(
     log = read(files)
     from karmed.logs import estimation
 
-    table = estimation.estimate(log, rate, half_life=half_life)
-    best = table.head(top)
+    table, attrs = estimation.estimates(log, rate, half_life, minimise)
+    best = {name: column[:top] for name, column in table.items()}
     columns = {"arm": list(map(str, best["arm"])), "count": [f"{n:,}" for n in best["count"]]}
-    rest = f"And {len(table) - top:,} more arms." if len(table) > top else ""
-    emit(table, as_json, csv, columns | with_interval(best), below=rest)
-    for text in table.attrs["notes"]:
+    columns |= with_interval(best)
+    if (best["mean"] != best["value"]).any():
+        columns["mean"] = with_interval(best | {"value": best["mean"]})["value"]
+    rest = f"And {len(log.arms) - top:,} more arms." if len(log.arms) > top else ""
+    emit(table, as_json, csv, columns, below=rest)
+    for text in attrs["notes"]:
         note(text)
     if plot:
         from karmed.logs.estimation.plot import plot_estimates
@@ -165,20 +202,26 @@ def evaluate(
         raise InputError('say what to evaluate, with -p "EpsilonGreedy(0.1)" or --target ARM')
     log = read(files)
     targets |= {text: _fixed(text, log) for text in target or ()}
-    import pandas as pd
+    from karmed.logs.evaluation import evaluation
+    from karmed.logs.survey import Survey
 
-    from karmed.logs import evaluation
-
-    with warnings.catch_warnings(action="ignore", category=evaluation.WeakLogWarning):
-        parts = {
-            name: evaluation.evaluate(x, log, uniform=uniform, seed=seed)
-            for name, x in targets.items()
-        }
-    table = pd.concat(parts, names=["target", None]).reset_index("target").reset_index(drop=True)
-    columns = {name: list(table[name]) for name in ("target", "estimator")} | with_interval(table)
-    emit(table, as_json, csv, columns | {"effective rows": [f"{n:,.1f}" for n in table["ess"]]})
+    survey, table = Survey.of(log), collections.defaultdict(list)
+    parts = {name: evaluation(x, survey, uniform, seed) for name, x in targets.items()}
     for name, part in parts.items():
-        for text in part.attrs["notes"]:
+        for column, cells in {
+            "target": [name] * len(part.columns["value"]),
+            **part.columns,
+        }.items():
+            table[column].extend(cells)
+    columns = {name: table[name] for name in ("target", "estimator")} | with_interval(table)
+    columns["effective rows"] = [f"{n:,.1f}" for n in table["ess"]]
+    if len(set(table["steps"])) > 1:
+        columns["over"] = [f"{'only ' * (n < len(log))}{n:,} steps" for n in table["steps"]]
+    emit(table, as_json, csv, columns)
+    for text in (shared := survey.notes()):
+        note(text)
+    for name, part in parts.items():
+        for text in part.attrs["notes"][len(shared) :]:
             note(f"{name}: {text}")
 
 
@@ -211,19 +254,23 @@ def tune(
     """Find a good policy for a log, or for a problem."""
     if (not files) == (problem is None):
         raise InputError("give either a log's file or --problem")
-    from karmed.problems import Empirical
-    from karmed.simulation import tuning
+    from karmed import tuning
 
-    arms: Any = parse_problem(problem) if problem else Empirical(read(files))
-    if steps is None:
-        steps = 1000 if problem else int(min(arms.starts[-1], 100_000))
-    table = tuning.tune(arms, steps, runs, seed, delay=delay)
+    table = tuning.tune(
+        parse_problem(problem) if problem else read(files), steps, runs, seed, delay=delay
+    )
     even = table.loc[table["policy"] == "Uniform()", "reward"].item()
-    gains = [
-        f"{x:+.3g}" + f" ({x / (even or 1):+.0%})" * (even > abs(x) / 10) for x in table["gain"]
+    columns = {name: x for name, x in readable(table).items() if name in ("policy", "regret")}
+    columns["gain a step over an even split (95% interval)"] = [
+        _gain(row.gain, row.gain_low, row.gain_high, even) for row in table.itertuples()
     ]
-    columns = {name: x for name, x in readable(table).items() if name not in ("reward", "optimal")}
-    columns["gain a step over an even split"] = gains
-    emit(table, as_json, csv, columns, table.attrs["notes"][0])
+    caption, *notes = table.attrs["notes"]
+    emit(table, as_json, csv, columns, caption, notes)
     if not as_json:
         print(f"\nTo use the best:\n\n    policy = ka.{table['policy'][0]}")
+
+
+def _gain(gain: Any, low: Any, high: Any, even: float) -> str:
+    """As a share of the even split's reward too, where that means something."""
+    share = f", or {gain / even:+.0%}" if even > abs(gain) / 10 > even / 2000 else ""
+    return f"{spanned(gain, low, high)}{share}" if low < high else f"{gain:.3g}"

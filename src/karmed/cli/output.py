@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +13,7 @@ import typer
 from karmed.checks import InputError, printable
 from karmed.checks.files import PICTURES, checked_output
 from karmed.checks.labels import FORMULA
+from karmed.display import as_text, rounded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,15 +54,6 @@ def with_error(value: float, error: float, unit: str = "") -> str:
     return f"{rounded(value, error)} ± {rounded(error, error)}{unit}"
 
 
-def rounded(value: float, error: float) -> str:
-    """A value, to the place of its error's second figure."""
-    if math.isnan(value):
-        return "?"
-    if not 0 < error < math.inf:
-        return f"{value:,.6g}"
-    return f"{value:,.{min(max(1 - math.floor(math.log10(error)), 0), 15)}f}"
-
-
 def spare(source: str, csv: Path | None) -> None:
     """Refuse to write a table over the file that it comes from."""
     with contextlib.suppress(OSError):  # Either may be no file.
@@ -75,7 +67,7 @@ def emit(
     csv: Path | None,
     columns: Mapping[str, Sequence[str]] | None,
     above: str = "",
-    below: str = "",
+    below: str | list[str] = "",
 ) -> None:
     """Write a table as asked. `columns` is its form for people, between two lines of text."""
     if csv:
@@ -84,27 +76,7 @@ def emit(
         rows = zip(*(map(_plain, cells) for _, cells in table.items()), strict=True)
         print(json.dumps([dict(zip(table, x, strict=True)) for x in rows], indent=1, default=str))
     elif columns is not None:
-        parts = printable(above), "\n".join(_lines(columns)), printable(below)
-        print("\n\n".join(filter(None, parts)))
-
-
-def _lines(columns: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Rich's own tables wrap or cut what is too wide, and ids and policies must paste whole."""
-    rows = [list(map(printable, row)) for row in (columns, *zip(*columns.values(), strict=True))]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    for row in rows:
-        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        yield "  ".join([row[0] + pads[0], *map(str.__add__, pads[1:], row[1:])]).rstrip()
-
-
-def _width(text: str) -> int:
-    """The columns that text takes in a terminal. Rich is loaded only for text that needs it."""
-    if max(text, default="") < "\u0300":
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
+        print(as_text(columns, above, [below] if isinstance(below, str) else below))
 
 
 def write_csv(table: Any, target: Any) -> None:
@@ -127,5 +99,6 @@ def write_csv(table: Any, target: Any) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+    """JSON has no NaN or infinity, and none of NumPy's types."""
+    value = value.item() if hasattr(value, "item") else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -9,7 +9,8 @@ import typer
 from karmed.checks import InputError, unknown
 from karmed.checks.extras import needing
 from karmed.checks.files import PICTURES, checked_output
-from karmed.cli.output import Csv, Json, Plot, emit, note, rounded, with_error
+from karmed.cli.output import Csv, Json, Plot, emit, note, with_error
+from karmed.display import rounded
 from karmed.figures import FIGURES, draw
 from karmed.notation import parse_policies, parse_problem
 
@@ -48,6 +49,9 @@ def simulate(
         Path | None,
         typer.Option(metavar="FILE", help="Keep finished work here, and resume from it."),
     ] = None,
+    stops: Annotated[
+        bool, typer.Option("--stops", help="Say when compare would have named a winner.")
+    ] = False,
     plot: Plot = None,
     csv: Csv = None,
     as_json: Json = False,
@@ -75,10 +79,23 @@ def simulate(
         )
     key = "± one standard error. The gap is regret beyond the best policy's, paired run for run."
     summary = result.summary_columns()
-    emit(summary, as_json, csv, readable(summary), result.caption, key)
+    columns, keys = readable(summary), [key]
+    if stops:
+        summary |= result.stop_columns()
+        columns = {name: columns[name] for name in ("policy", "regret")} | _stops(summary)
+        keys = ["How often compare --watching named the best arm, or another, and by which step."]
+    emit(summary, as_json, csv, columns, result.caption, keys)
     if plot:
         result.plot(plot)
         note(f"Wrote {plot}")
+
+
+def _stops(summary: dict[str, list[Any]]) -> dict[str, list[str]]:
+    shares = {x: [f"{share:.1%}" for share in summary[x]] for x in ("right", "wrong", "undecided")}
+    return shares | {
+        words: [f"{step:,.0f}".replace("nan", "later") for step in summary[name]]
+        for words, name in (("half stop by", "median_stop"), ("90% stop by", "stop_90"))
+    }
 
 
 def _client(address: str | None) -> Any:

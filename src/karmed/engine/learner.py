@@ -84,6 +84,7 @@ class Learner(Layout):
             sound = True
             for arm in range(turn.k):
                 sound &= self.redraw(memory, turn, arm, arm)
+        self.rebalance(memory, turn.k)
         return sound
 
     def prioritise_once(self, memory: Cells, turn: Turn) -> bool:
@@ -100,7 +101,11 @@ class Learner(Layout):
         for place in range(len(arms)):
             if not self.prioritise_arm(memory, turn, arms[place], place):
                 sound &= self.policy.random and self.redraw(memory, turn, arms[place], place)
+        self.rebalance(memory, len(arms))
         return sound
+
+    def rebalance(self, memory: Cells, n: int) -> None:
+        """Change the first n rows of priorities in a way that depends on all of them."""
 
     def priority(self, memory: Cells, turn: Turn, arm: int, lane: int, attempt: int) -> float:
         return self.priority_of(memory, turn, self.state(memory, arm), arm, lane, attempt)

@@ -1,8 +1,8 @@
 """Choosing in proportion to exp(priority)."""
 
-from math import exp
+from math import exp, inf, log
 
-from karmed.compiler.primitives import Cells, across
+from karmed.compiler.primitives import Cells, across, larger, smaller, where
 from karmed.engine.layout import ARM, PROBABILITY, RUNNER_UP, SPARE, TOP
 from karmed.engine.learner import Learner, Turn
 from karmed.engine.toss import beyond, explored
@@ -12,6 +12,38 @@ SCALE = RUNNER_UP  # One over the sum of the weights.
 
 class SoftmaxDraw(Learner):
     """Draws from the softmax of the priorities."""
+
+    def rebalance(self, memory: Cells, n: int) -> None:
+        """For a `top_two` policy, make the square of the leader's weight the sum of the others'."""
+        if not self.policy.top_two:
+            return
+        best, second, total = (
+            self.row(memory, TOP),
+            self.row(memory, RUNNER_UP),
+            self.row(memory, SPARE),
+        )
+        self.find_best(memory, n)
+        for lane in across(self.lanes):
+            second[lane], total[lane] = -inf, 0.0
+        for arm in range(n):
+            priorities = self.row(memory, self.priority_row + arm)
+            for lane in across(self.lanes):
+                lower = where(priorities[lane] < best[lane], priorities[lane], -inf)
+                second[lane] = larger(lower, second[lane])
+        for arm in range(n):
+            priorities = self.row(memory, self.priority_row + arm)
+            for lane in across(self.lanes):
+                weight = exp(2.0 * smaller(priorities[lane] - second[lane], 0.0))
+                total[lane] += where(priorities[lane] < best[lane], weight, 0.0)
+        for lane in across(self.lanes):
+            total[lane] = where(
+                total[lane] > 0, second[lane] + 0.5 * log(larger(total[lane], 1.0)), 0.0
+            )
+        for arm in range(n):
+            priorities = self.row(memory, self.priority_row + arm)
+            for lane in across(self.lanes):
+                is_best = priorities[lane] == best[lane]
+                priorities[lane] = where(is_best, total[lane], priorities[lane])
 
     def weigh(self, memory: Cells, n: int) -> None:
         """Turn n priorities into weights."""

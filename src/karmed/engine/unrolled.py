@@ -41,6 +41,7 @@ class Unrolled(Learner):
             for other in range(self.capacity):
                 priorities[other] = where(other == arm, priority, priorities[other])
             sound &= priority == priority
+        self.rebalance(memory, self.capacity)
         return sound
 
 

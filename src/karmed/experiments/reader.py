@@ -27,11 +27,15 @@ class Reading(LogKeeper):
         self._stored = stored = find(store, name, budget := WaitBudget(timeout))
         self._definition = Definition.from_json(stored.definition)
         present = self._definition.after(store.changes(stored, budget))
-        self.arms: list[Label] = present.arms
+        self._arms: list[Label] = present.arms
         self.policy: Policy[Any] = present.policy
         self.default_reward: float | None = present.default_reward
         self.window = timedelta(seconds=present.window)
         check_unchanged(store, stored, budget)
+
+    @property
+    def arms(self) -> list[Label]:
+        return self._arms
 
     def log(self) -> "pd.DataFrame":
         """The table of `Experiment.log`."""

@@ -9,7 +9,8 @@ import pandas as pd
 from karmed.checks.labels import Label
 from karmed.experiments.reader import Reading
 from karmed.logs import PENDING, SETTLED
-from karmed.logs.estimation import Estimator, Figures
+from karmed.logs.comparison import Verdict, verdict_of
+from karmed.logs.estimation.estimator import Estimator, Figures
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
 from karmed.policies import Auto
@@ -17,7 +18,7 @@ from karmed.policies.step_sizes import StepSizePolicy
 
 PLAIN_ROWS = 10_000
 """Up to so many decisions, plain Python is done sooner than the estimator could be compiled."""
-UNTRIED = Figures._make((0, np.nan, np.nan, np.nan))
+UNTRIED = Figures._make((0, *[np.nan] * 4))
 
 
 def settled_log(decisions: pd.DataFrame) -> Log | None:
@@ -38,31 +39,40 @@ def status_of(experiment: Reading, decisions: pd.DataFrame) -> pd.DataFrame:
     """
     active, step_size = experiment.arms, step_size_of(experiment)
     compiles = len(decisions) > PLAIN_ROWS
-    known = _estimates(decisions[decisions["status"] == SETTLED], step_size, compiles)
+    known, notes = _estimates(decisions[decisions["status"] == SETTLED], step_size, compiles)
     so_far = known
     if (decisions["status"] == PENDING).any():
         default = np.nan if experiment.default_reward is None else experiment.default_reward
-        so_far = _estimates(decisions.fillna({"reward": default}), step_size, compiles)
+        so_far, _ = _estimates(decisions.fillna({"reward": default}), step_size, compiles)
     shown = Counter(decisions["arm"].tolist())
     pending = Counter(decisions["arm"][decisions["status"] == PENDING].tolist())
     arms = list(dict.fromkeys([*active, *shown]))
     figures = [known.get(arm, UNTRIED) for arm in arms]
-    table = pd.DataFrame(figures, columns=["count", "value", "low", "high"])
+    table = pd.DataFrame(figures, columns=Figures._fields)
     table.insert(0, "arm", pd.Series(arms, dtype=object))
     table["share"] = [shown[arm] / max(len(decisions), 1) for arm in arms]
     table["pending"] = [pending[arm] for arm in arms]
     table["active"] = np.arange(len(arms)) < len(active)
     table["so_far"] = np.array([so_far.get(arm, UNTRIED).value for arm in arms])
+    table["mean"] = table.pop("mean")
+    table.attrs["notes"] = notes
     return table
 
 
-def _estimates(decisions: pd.DataFrame, step_size: Any, compiles: bool) -> dict[Label, Figures]:
-    """The figures of each arm that has had a reward."""
-    rows = decisions[["arm", "probability", "reward"]].dropna(subset="reward")
+def verdict_on(experiment: Reading, decisions: pd.DataFrame) -> Verdict | None:
+    """What `compare` gives for the experiment; None if no decision has settled."""
+    if (log := settled_log(decisions)) is None:
+        return None
+    return verdict_of(log, None, True, False, experiment.arms, len(decisions) > PLAIN_ROWS)
+
+
+def _estimates(
+    decisions: pd.DataFrame, step_size: Any, compiles: bool
+) -> tuple[dict[Label, Figures], list[str]]:
+    """The figures of each arm that has had a reward, and a note if a trend bears on them."""
+    rows = decisions.dropna(subset="reward").assign(status=SETTLED)
     if rows.empty:
-        return {}
-    estimator = Estimator(log := read_log(rows), step_size, None, compiles)
-    for chunk in log.chunks:
-        estimator.take(chunk)
-    figures = zip(*estimator.figures(np.arange(len(log.arms))), strict=True)
-    return dict(zip(log.arms, map(Figures._make, figures), strict=True))
+        return {}, []
+    estimator = Estimator(log := read_log(rows), step_size, None, compiles).take_all()
+    figures = map(Figures._make, zip(*estimator.figures(), strict=True))
+    return dict(zip(log.arms, figures, strict=True)), estimator.trend_notes()

@@ -1,6 +1,6 @@
-"""Logs of past decisions: `reading` them, `estimation` of arms, and `evaluation` of policies."""
+"""Logs of past decisions: their `reading`, `estimation`, `comparison` and `evaluation`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -11,6 +11,11 @@ SETTLED, PENDING, UNCOUNTED = STATUSES = "settled", "pending", "uncounted"
 
 class LogKeeper:
     """Something that keeps a log, and may be given wherever one is wanted."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def arms(self) -> list[Any]: ...
 
     def log(self) -> "pd.DataFrame":
         raise NotImplementedError

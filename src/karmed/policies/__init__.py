@@ -10,6 +10,7 @@ from karmed.policies.greedy import EpsilonGreedy, Greedy
 from karmed.policies.index import IndexPolicy
 from karmed.policies.klucb import KLUCB
 from karmed.policies.softmax import Softmax
+from karmed.policies.top_two import TopTwo
 from karmed.policies.ucb import UCB
 from karmed.policies.ucb_tuned import UCBTuned
 from karmed.policies.uniform import Uniform
@@ -27,6 +28,7 @@ __all__ = [
     "Greedy",
     "IndexPolicy",
     "Softmax",
+    "TopTwo",
     "UCBTuned",
     "Uniform",
 ]

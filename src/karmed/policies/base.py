@@ -41,6 +41,8 @@ class Policy(Spec, Generic[Arm]):
 
     softmax: ClassVar[bool] = False
     """Choose in proportion to exp(priority), where the default is to take the highest."""
+    top_two: ClassVar[bool] = False
+    """With `softmax`, the top priority's weight is the root of the sum of the others' squares."""
     local: ClassVar[bool] = False
     """An arm's priority changes only when that arm learns, so priorities can be indexed."""
     untried_first: ClassVar[bool] = False

@@ -30,13 +30,16 @@ class CpuExecutor:
     """A compiled `SimulationLoop`."""
 
     def __init__(self, loop: SimulationLoop) -> None:
-        self.loop, self._sizes = loop, (loop.learner.size, loop.size)
+        self.loop = loop
         self._advance = kernel_of(loop).load()
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
         """Play the runs from `first` up to `last`. `report` hears of steps done, and may raise."""
         learner, steps = self.loop.learner, self.loop.steps
-        ticks, arrays = -(-(last - first) // learner.lanes) * steps, self._arrays(last - first)
+        ticks, arrays = (
+            -(-(last - first) // learner.lanes) * steps,
+            self.arrays(self.loop, last - first),
+        )
         chunk = max(CHUNK // (learner.lanes * (learner.capacity + 4)), 1)
         for start in range(0, ticks, chunk):
             stop = min(start + chunk, ticks)
@@ -46,15 +49,17 @@ class CpuExecutor:
 
     def first_run(self) -> Iterator[tuple[int, float]]:
         """The arm and the reward of each step of run 0, in a study with no delay."""
-        learner, arrays = self.loop.learner, self._arrays(1)
+        learner, arrays = self.loop.learner, self.arrays(self.loop, 1)
         for step in range(self.loop.steps):
             self._play_ticks(arrays, (0, 1), (step, step + 1))
             yield int(learner.arms(arrays[0])[0]), learner.rewards(arrays[0])[0]
 
-    def _arrays(self, runs: int) -> list[Cells]:
+    @staticmethod
+    def arrays(loop: SimulationLoop, runs: int) -> list[Cells]:
         """The learner's memory, the loop's, the curves and the totals."""
-        points = -(-self.loop.steps // self.loop.bin)
-        return [*map(aligned, self._sizes), np.zeros(POINT_SIZE * points), np.zeros(TOTALS * runs)]
+        points = -(-loop.steps // loop.bin)
+        sizes = loop.learner.size, loop.size
+        return [*map(aligned, sizes), np.zeros(POINT_SIZE * points), np.zeros(TOTALS * runs)]
 
     def _play_ticks(self, arrays: list[Cells], runs: Any, ticks: Any) -> None:
         if (step := self._advance(*arrays, runs, ticks)) != SOUND:

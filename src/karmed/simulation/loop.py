@@ -5,7 +5,7 @@ from karmed.compiler.spec import Spec
 from karmed.engine.layout import OUTCOME_ROWS
 from karmed.engine.learner import Learner, Turn
 from karmed.problems.base import Problem
-from karmed.problems.world import World
+from karmed.problems.world import VALUES, World
 from karmed.simulation.sums import MEASURES, POINT_SIZE, SUMS, TOTALS
 
 # The loop's own memory starts with rows for the measures over the current bin, and then for their
@@ -75,6 +75,11 @@ class SimulationLoop(Spec):
                     self.total(own, cells(totals, TOTALS * (block * lanes + lane)), lane)
             tick += last - first
         return SOUND
+
+    def true_values(self, own: Cells) -> Cells:
+        """A view with a row for each arm and a column for each lane. It is not compiled."""
+        start, lanes = WORLD + VALUES, self.learner.lanes
+        return own[start * lanes : (start + self.world.k) * lanes].reshape(-1, lanes)
 
     def turn(self, step: int) -> Turn:
         return Turn(

@@ -2,6 +2,7 @@
 
 import functools
 import html
+import math
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+MOST_REPLAYED = 1000
+
 
 class Result:
     """What `simulate` found. `study` holds the policies, problem, steps, runs and seed."""
@@ -31,19 +34,25 @@ class Result:
 
         `reward` and `optimal` are means over all steps, and `regret` is at the last step; each
         has a standard error in `_se`. `gap` is the regret beyond the best policy's, and `gap_low`
-        and `gap_high` bound its 95% interval, which is paired run for run.
+        and `gap_high` bound it, paired run for run, with 95% confidence for all policies at once.
         """
         return _frame(self.summary_columns())
 
     def summary_columns(self) -> dict[str, list[Any]]:
         """The summary as plain lists, which spares loading pandas."""
         columns = self._columns(slice(-1, None), np.array([self.study.steps]))
-        best = self._sums[int(columns["regret"].argmin())]
-        errors = np.array([sums.paired_error(best) for sums in self._sums])
-        margin = student_critical(max(min(self.study.runs, GROUPS) - 1, 1)) * errors
-        gap = columns["regret"] - columns["regret"].min()
+        # The data picked the best, so the 5% is shared among all pairs.
+        pairs = max(math.comb(len(self._sums), 2), 1)
+        gap, margin = self.gaps_to(int(columns["regret"].argmin()), 0.05 / pairs)
         columns |= {"gap": gap, "gap_low": gap - margin, "gap_high": gap + margin}
         return {"policy": list(self.study.policies)} | {x: y.tolist() for x, y in columns.items()}
+
+    def gaps_to(self, place: int, alpha: float = 0.05) -> tuple[Cells, Cells]:
+        """Each policy's regret less that of the one at this place, and its paired margin."""
+        regrets = self._columns(slice(-1, None), np.array([self.study.steps]))["regret"]
+        errors = np.array([sums.paired_error(self._sums[place]) for sums in self._sums])
+        critical = student_critical(max(min(self.study.runs, GROUPS) - 1, 1), alpha)
+        return regrets - regrets[place], critical * errors
 
     @functools.cached_property
     def curves(self) -> "pd.DataFrame":
@@ -71,6 +80,28 @@ class Result:
         columns = self._columns(slice(first, -1), widths)
         means = {x: columns[x].reshape(-1, len(widths)) @ widths / widths.sum() for x in names}
         return _frame({"policy": list(self.study.policies), **means})
+
+    def stops(self, by_run: bool = False) -> "pd.DataFrame":
+        """When `compare`, with `watching`, would have named a winner, in up to 1,000 of the runs.
+
+        A row for each policy has the shares of runs in which it named the best arm (`right`),
+        another (`wrong`) or none (`undecided`), and the steps by which half and nine tenths had
+        stopped (`median_stop`, `stop_90`; NaN if they had not). With `by_run`, a row for each run
+        has its `step` (or NaN), its `winner` (or −1) and whether that `is_right`.
+        """
+        return _frame(self._stops if by_run else self.stop_columns())
+
+    def stop_columns(self) -> dict[str, list[Any]]:
+        """The first of those tables as plain lists."""
+        from karmed.simulation.stops import summary
+
+        return summary(self._stops, min(self.study.runs, MOST_REPLAYED))
+
+    @functools.cached_property
+    def _stops(self) -> dict[str, list[Any]]:
+        from karmed.simulation.stops import stops
+
+        return stops(self.study, min(self.study.runs, MOST_REPLAYED))
 
     def plot(
         self,

@@ -9,8 +9,11 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from karmed.checks import printable
 from karmed.checks.files import PathLike
-from karmed.logs.estimation import HalfLife, StepSize, estimates_over_time
+from karmed.logs.estimation import estimates_over_time
+from karmed.logs.estimation.estimator import HalfLife, StepSize
+from karmed.logs.log import Log
 from karmed.logs.reading import read_log
 from karmed.plots.canvas import COLOURS, band, legend, panels, saved, style, title
 
@@ -36,15 +39,15 @@ def plot_estimates(
     points = int(np.clip(10**7 // len(log.arms), 10, POINTS))
     history = estimates_over_time(log, places, step_size, half_life, points)
     times, totals, figures = zip(*history, strict=True)
-    x: Any = pd.to_datetime(times, unit="s") if log.has_clock else np.array(times)
-    count, value, low, high = np.transpose(figures, (1, 2, 0))
+    count, value, low, high, _ = np.transpose(figures, (1, 2, 0))
     for y in (value, low, high):
         y[(count == 0) | ~np.isfinite(y)] = np.nan
 
     figure, axes = panels(1 + shares, ax=ax, sharex=True)
+    x = time_axis(axes[-1], log, times)
     for n, place in enumerate(places):
         band(axes[0], n, str(log.arms[place]), x, value[n], low[n], high[n])
-    _fit(axes[0], *(y[:, len(x) // 5 :] for y in (low, value, high)))
+    fit_later(axes[0], *(y[:, len(x) // 5 :] for y in (low, value, high)))
     axes[0].set_ylabel("Estimate, with 95% band")
     if shares:
         steps = np.arange(len(x))[::-5][::-1]
@@ -53,11 +56,6 @@ def plot_estimates(
             axes[1].plot(x[steps], row, linewidth=1.1, **style(n))
         axes[1].set(ylabel="Share of traffic", ylim=(0, 1.02))
         axes[1].yaxis.set_major_formatter(PercentFormatter(1.0))
-    if log.has_clock:
-        axes[-1].xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
-        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    name = "Time (UTC)" if log.has_clock else log.columns.get("time", "Rows")
-    axes[-1].set_xlabel(name, parse_math=False)
     legend(axes[0], outside=ax is None)
     if ax is None:
         some = f"The {len(places)} most tried of " * (len(places) < len(log.arms))
@@ -65,7 +63,18 @@ def plot_estimates(
     return saved(figure, path)
 
 
-def _fit(ax: Axes, *parts: Any) -> None:
+def time_axis(ax: Axes, log: Log, times: Any) -> Any:
+    """Label the x axis for a log's times, or else its rows, and return them as it takes them."""
+    name = "Time (UTC)" if log.has_clock else log.columns.get("time", "Rows")
+    ax.set_xlabel(printable(name), parse_math=False)
+    if not log.has_clock:
+        return np.array(times)
+    ax.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    return pd.to_datetime(times, unit="s")
+
+
+def fit_later(ax: Axes, *parts: Any) -> None:
     """Scale to the later bands, since the first are wide enough to flatten all else."""
     seen = np.concatenate([part[np.isfinite(part)] for part in parts])
     if len(seen) and seen.max() > seen.min():

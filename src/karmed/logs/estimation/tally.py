@@ -1,9 +1,9 @@
 """The compiled passes over a log's rows that estimate each arm's value."""
 
-from math import exp, inf, log
+from math import exp, log
 from typing import Any, NamedTuple
 
-from karmed.compiler.primitives import Cells, Fixed, larger, pack, read, smaller, write
+from karmed.compiler.primitives import Cells, Fixed, larger, pack, read, write
 from karmed.compiler.spec import Spec
 from karmed.estimators.drift import UNTRIED, ArmBelief, DriftFilter, SharedBelief
 from karmed.estimators.schedules import Schedule
@@ -19,8 +19,6 @@ class Moments(NamedTuple):
     mean: float = 0.0
     variance: float = 0.0
     squares: float = 0.0  # The sum of the squared weights: one over the effective count.
-    lowest: float = inf
-    highest: float = -inf
     time: float = 0.0
 
 
@@ -64,8 +62,6 @@ class Tally(Spec):
                 mean,
                 (1.0 - share) * (arm.variance + share * (reward - arm.mean) ** 2) + share * within,
                 (1.0 - share) ** 2 * arm.squares + share * share / n,
-                smaller(reward, arm.lowest),
-                larger(reward, arm.highest),
                 time,
             )
             write(self.like, moments, state, at, 1)

@@ -11,7 +11,6 @@ from math import nan
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from karmed.checks import InputError
 from karmed.checks.machine import cores
@@ -21,13 +20,19 @@ from karmed.compiler.spec import Spec
 from karmed.engine.agent_kernels import FAULT, AgentKernels
 from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import blank
-from karmed.logs.evaluation.support import Support, propensities
-from karmed.logs.intervals import ADAPTIVE_TAIL, Character, interval
+from karmed.inference.intervals import interval
+from karmed.logs.evaluation import support
+from karmed.logs.evaluation.support import propensities
 from karmed.logs.log import Log
 from karmed.logs.spool import contiguous
+from karmed.logs.survey import Survey
+from karmed.logs.table import Table
 from karmed.policies.base import Policy
 from karmed.progress import progress_bar
 from karmed.random import THINNING, fork, key_of, uniform
+
+LEAST_STEPS = 30
+"""A replay of fewer steps than this, or than two for each arm, gives no value."""
 
 
 class Replayer(Spec):
@@ -77,46 +82,52 @@ def _replays(policy: Policy[Any], log: Log, seed: int, least: float, origin: flo
     return sums
 
 
-def replay(policy: Policy[Any], log: Log, seed: int) -> pd.DataFrame:
-    """The policy's mean reward over as many steps as the log can give it, which is `ess`."""
-    k, n, character, support = len(log.arms), len(log), Character(), Support()
+def replay(policy: Policy[Any], survey: Survey, seed: int) -> Table:
+    """The policy's mean reward over as many `steps` as the log can give it."""
+    log, k = survey.log, len(survey.log.arms)
     least, weights, squares = 1.0, np.zeros(k), np.zeros(k)
     for chunk in log.chunks:
         inverse = 1 / (chances := propensities(chunk, k))
-        least = min(least, chances.min())
+        least = min(least, float(chances.min()))
         weights += np.bincount(chunk["arm"], inverse, k)
         squares += np.bincount(chunk["arm"], inverse * inverse, k)
-        character.take(chunk, k)
-        support.take(chunk)
-    if support.lowest < policy.rewards.low or support.highest > policy.rewards.high:
+    lowest, highest = support.reward_range(log)
+    if lowest < policy.rewards.low or highest > policy.rewards.high:
         raise InputError(
             f"{policy!r} needs each reward to be {policy.rewards.words}, and the log's run from "
-            f"{support.lowest:g} to {support.highest:g}"
+            f"{lowest:g} to {highest:g}"
         )
-    sums = _replays(policy, log, seed, float(least), float(support.lowest))
-    _, kept, total, square = sums.T
-    used, edges, value = kept.mean(), support.edges(character), nan
-    low, high = edges
-    shortfall = support.shortfall(np.ones(k), weights, squares, n)
-    if used:
+    _, kept, total, square = _replays(policy, log, seed, least, survey.origin).T
+    used, value, (low, high) = kept.mean(), nan, support.edges_of(survey)
+    shortfall = support.shortfall_of(np.ones(k), weights, squares, len(log))
+    note = f"Rejection-sampling replay could use {used:,.0f} of {len(log):,} rows, "
+    if used >= max(LEAST_STEPS, 2 * k):
         mean = total.sum() / kept.sum()
-        value, variance = mean + support.lowest, max(square.sum() / kept.sum() - mean**2, 0.0)
-        luck = 2 * np.std(total[kept > 0] / kept[kept > 0]) / np.sqrt(max(len(sums) - 1, 1))
-        lower, upper = interval(value, variance, used, *edges, ADAPTIVE_TAIL)
+        value, variance = mean + survey.origin, max(square.sum() / kept.sum() - mean**2, 0.0)
+        luck = 2 * np.std(total[kept > 0] / kept[kept > 0]) / np.sqrt(max(len(kept) - 1, 1))
+        inflation = 1 + (np.mean(survey.units.inflation) - 1) * used / len(log)
+        busiest = survey.blocks.arms.count.argmax()
+        lower, upper = interval(value, variance, used / inflation, survey.blocks, busiest)
         low, high = max(lower - luck, low), min(upper + luck, high)
-        low, high = support.widened(float(low), float(high), shortfall.max(), edges)
-    doubts = support.complaints(shortfall, log)
-    if used < max(10 * k, 100):
-        doubts.append(
-            f"That is too few to learn {k:,} arms. The least propensity is {least:.3g}; log with a "
-            "policy that explores more, such as Auto(epsilon=0.05)."
+        low, high = support.widened(float(low), float(high), shortfall.max(), survey)
+        note += (
+            "and the value is the mean reward over that many steps. A policy that learns would "
+            "earn more over all the rows, so this does not compare with a fixed target's value."
         )
-    result = pd.DataFrame(
-        [["replay", value, low, high, used]], columns=["estimator", "value", "low", "high", "ess"]
+    else:
+        note += "which gives no value."
+    doubts = support.complaints(shortfall, log)
+    if used < (wanted := max(10 * k, 100)):
+        doubts.append(f"That is too few to learn {k:,} arms. {_cause(least, k, wanted)}")
+    columns = {"estimator": "replay", "value": value, "low": low, "high": high, "ess": used}
+    rows = {name: [cell] for name, cell in (columns | {"steps": round(used)}).items()}
+    return Table(rows, {"notes": [note], "doubts": doubts})
+
+
+def _cause(least: float, k: int, wanted: int) -> str:
+    if least * k > 0.5:
+        return f"The log is too short: it would take about {wanted / least:,.0f} rows."
+    return (
+        f"The least propensity is {least:.3g}, and only that share of rows can be used; log with a "
+        "policy that explores more, such as Auto(epsilon=0.05)."
     )
-    method = (
-        f"Rejection-sampling replay could use {used:,.0f} of {n:,} rows, and the value is the mean "
-        "reward over that many steps."
-    )
-    result.attrs = {"notes": [method], "doubts": doubts}
-    return result

@@ -6,9 +6,9 @@ import numpy as np
 
 from karmed.checks import shown
 from karmed.compiler.primitives import Cells
-from karmed.logs.intervals import Character, padded
 from karmed.logs.log import Log
 from karmed.logs.spool import Chunk
+from karmed.logs.survey import Survey
 
 
 def propensities(chunk: Chunk, k: int) -> Cells:
@@ -16,45 +16,43 @@ def propensities(chunk: Chunk, k: int) -> Cells:
     return chunk["propensity"] if "propensity" in chunk else np.full(len(chunk["arm"]), 1 / k)
 
 
-class Support:
-    """The range of a log's rewards, which is all that is known where it has no rows."""
+def reward_range(log: Log) -> tuple[float, float]:
+    ends = np.array([(chunk["reward"].min(), chunk["reward"].max()) for chunk in log.chunks])
+    return float(ends.min()), float(ends.max())
 
-    def __init__(self) -> None:
-        self.lowest, self.highest, self.rows = np.inf, -np.inf, 0
 
-    def take(self, chunk: Chunk) -> None:
-        self.lowest = min(self.lowest, chunk["reward"].min())
-        self.highest = max(self.highest, chunk["reward"].max())
-        self.rows += len(chunk["arm"])
+def edges_of(survey: Survey) -> tuple[float, float]:
+    """The rewards that seem possible, which is all that is known where a log has no rows."""
+    if survey.blocks.is_binary:
+        return 0.0, 1.0
+    (lowest, highest), degrees = reward_range(survey.log), survey.rows - 1
+    pad = (highest - lowest) * 24 / degrees**2 if highest > lowest else np.inf  # Few show little.
+    return lowest - pad, highest + pad
 
-    def edges(self, character: Character) -> tuple[float, float]:
-        if character.is_binary:
-            return 0.0, 1.0
-        below, above = padded(0.0, self.highest - self.lowest, self.rows - 1)
-        return self.lowest - below, self.lowest + above
 
-    @staticmethod
-    def shortfall(expected: Cells, weights: Cells, squares: Cells, n: int) -> Any:
-        """How far each arm's mean weight falls short of what it must be, beyond chance.
+def shortfall_of(expected: Cells, weights: Cells, squares: Cells, n: int) -> Any:
+    """How far each arm's mean weight falls short of what it must be, beyond chance.
 
-        It falls short where the logging policy gave the arm no chance, or next to none.
-        """
-        chance = 3 * np.sqrt(squares) + 9 * squares / np.maximum(weights, 1e-300)
-        return np.maximum(expected - (weights + chance) / n, 0.0)
+    It falls short where the logging policy gave the arm no chance, or next to none.
+    """
+    chance = 3 * np.sqrt(squares) + 9 * squares / np.maximum(weights, 1e-300)
+    return np.maximum(expected - (weights + chance) / n, 0.0)
 
-    @staticmethod
-    def complaints(shortfall: Cells, log: Log) -> list[str]:
-        if not (arms := [log.arms[place] for place in np.flatnonzero(shortfall > 1e-9)]):
-            return []
-        return [
-            f"The log often gave {shown(arms)} next to no chance, so any reward is possible there."
-        ]
 
-    @staticmethod
-    def widened(
-        low: float, high: float, share: float, edges: tuple[float, float]
-    ) -> tuple[float, float]:
-        """The interval, when this share of the value may be anything between the edges."""
-        if share <= 0 or not np.isfinite(edges).all():
-            return (low, high) if share <= 0 else edges
-        return low + share * (edges[0] - low), high + share * (edges[1] - high)
+def complaints(shortfall: Cells, log: Log) -> list[str]:
+    if not (arms := [log.arms[place] for place in np.flatnonzero(shortfall > 1e-9)]):
+        return []
+    return [
+        f"For part of the log, {shown(arms)} had next to no chance or was not on offer, so any "
+        "reward is possible there."
+    ]
+
+
+def widened(low: float, high: float, share: float, survey: Survey) -> tuple[float, float]:
+    """The interval, when this share of the value may be any reward."""
+    if share <= 0:
+        return low, high
+    lowest, highest = edges_of(survey)
+    if share >= 1 or not np.isfinite([low, high, lowest, highest]).all():
+        return lowest, highest
+    return low + share * min(lowest - low, 0), high + share * max(highest - high, 0)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from karmed.checks import UNIT, InputError, number, shown
 from karmed.checks.labels import Label, checked_label
@@ -39,7 +38,7 @@ def target_table(target: Any, log: Log) -> tuple[Cells, list[Label]]:
 def _as_table(target: Any, log: Log) -> tuple[list[Label], Cells]:
     if isinstance(target, Uniform):
         return log.arms, np.full((1, len(log.arms)), 1 / len(log.arms))
-    if isinstance(target, Mapping | pd.Series):
+    if isinstance(target, Mapping) or (hasattr(target, "items") and not hasattr(target, "columns")):
         chances = [number(f"the probability of {shown(arm)}", p, UNIT) for arm, p in target.items()]
         return list(map(checked_label, target.keys())), np.array([chances])
     if not hasattr(target, "columns"):

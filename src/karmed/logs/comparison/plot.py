@@ -1,0 +1,40 @@
+"""The picture of a verdict: differences from the control, as the log unfolds."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from karmed.checks import printable
+from karmed.checks.files import PathLike
+from karmed.logs.comparison.standing import Standing
+from karmed.logs.estimation.plot import fit_later, time_axis
+from karmed.logs.survey import Survey
+from karmed.plots.canvas import COLOURS, band, legend, panels, saved, title
+
+
+def plot_differences(
+    standing: Standing, survey: Survey, headline: str, path: PathLike | None, ax: Any
+) -> Figure:
+    log, (figure, (axes,)) = survey.log, panels(1, ax=ax)
+    x = time_axis(axes, log, survey.times)
+    difference, low, high = (np.where(np.isfinite(y), y, np.nan).T for y in standing.history)
+    order = np.argsort(-np.nan_to_num(standing.sign * difference[:, -1], nan=-np.inf))
+    places = [place for place in order if place != standing.base][: len(COLOURS) - 2]
+    control = printable(str(log.arms[standing.base]))[:40]
+    axes.axhline(0, color="0.2", linewidth=1, label=f"{control} (baseline)")
+    for n, place in enumerate(places):
+        band(axes, n, str(log.arms[place]), x, difference[place], low[place], high[place])
+    if len(x) == 1:  # There is no band to draw, so each arm gets a bar of its own.
+        for n, (line, place) in enumerate(zip(axes.lines[1:], places, strict=True)):
+            line.set_xdata([n])
+            axes.vlines(n, low[place], high[place], color=line.get_color())
+        axes.set(xlim=(-1, len(places)), xticks=[], xlabel="")
+    later = np.s_[places, survey.ends.searchsorted(len(log) // 5) :]
+    fit_later(axes, low[later], high[later], np.zeros(1))
+    looks = "any number of looks" if standing.design.watching else "one look"
+    axes.set_ylabel(f"Difference, with 95% bounds\nfor {looks}")
+    legend(axes, outside=ax is None)
+    if ax is None:
+        title(figure, headline)
+    return saved(figure, path)

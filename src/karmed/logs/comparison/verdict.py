@@ -1,0 +1,184 @@
+"""What `compare` found, in words, as a table and as a picture."""
+
+import functools
+import html
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from karmed.checks.files import PathLike
+from karmed.checks.labels import Label
+from karmed.display import as_text, rounded
+from karmed.logs.comparison import wording
+from karmed.logs.comparison.standing import Standing
+from karmed.logs.comparison.wording import have, name
+from karmed.logs.survey import Survey
+from karmed.logs.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+MOST_SHOWN = 30
+TOO_LONG = 100  # Times the rows so far.
+ONE_LOOK = (
+    "This assumes one look, at a size that was fixed beforehand. To look as often as you like, "
+    "pass watching=True (--watching)."
+)
+MANY_LOOKS = "This holds however often you look."
+
+
+class Verdict:
+    """What `compare` returns. Printing it gives the headline, the table and the notes."""
+
+    winner: Label | None
+    """The arm that is surely better than every other, if any."""
+    leader: Label
+    """The arm that looks best so far."""
+    control: Label
+    """The arm that differences are from: the one that was named, or else the leader."""
+    watching: bool
+    notes: list[str]
+    """Whether one look or many was assumed, and what else a reader should know."""
+
+    def __init__(
+        self, standing: Standing, survey: Survey, untried: list[Label], notes: list[str]
+    ) -> None:
+        self._standing, self._survey, self._untried = standing, survey, untried
+        self._arms, self._numbers = survey.log.arms, standing.columns()
+        self.leader, self.control = self._arms[standing.leader], self._arms[standing.base]
+        self.winner = self.leader if standing.has_winner else None
+        self.watching = standing.design.watching
+        self.notes = [*notes, *self._doubts(), MANY_LOOKS if self.watching else ONE_LOOK]
+
+    @functools.cached_property
+    def table(self) -> "pd.DataFrame":
+        """A row for each arm, best first.
+
+        `difference` is its `value` less the control's, and `lift` is that over the control's
+        value. `low` and `high` bound the difference, for all rows at once, with 95% confidence;
+        `lift_low` and `lift_high` bound the lift.
+        """
+        columns = {x: cells for x, cells in self.columns().items() if x != "chance"}
+        return Table(columns, {"notes": self.notes}).frame()
+
+    @functools.cached_property
+    def chances(self) -> dict[Label, float]:
+        """Each arm's chance of being best. It is a guide, and no rule for stopping."""
+        return dict(zip(self._arms, self._standing.chances().tolist(), strict=True))
+
+    @property
+    def more_rows(self) -> float | None:
+        """About how many more rows would show a winner, if the gaps are as they look."""
+        if self.winner is not None or (growth := self._standing.growth_needed()) is None:
+            return None
+        return float(f"{self._numbers['count'].sum() * max(growth - 1, 0.2):.2g}")
+
+    @functools.cached_property
+    def headline(self) -> str:
+        """The answer, in a sentence or three."""
+        if len(self._arms) + len(self._untried) == 1:
+            return f"There is no winner, since {name(self.leader)} is the only arm."
+        if self.winner is not None:
+            return f"{name(self.winner)} wins. {self._margin()}".strip()
+        leads = [f"{name(self.leader)} leads."] * bool(
+            np.nan_to_num(self._numbers["difference"]).any()
+        )
+        return " ".join(["No winner yet.", *leads, *self._ruled_out(), *self._outlook()])
+
+    def columns(self) -> dict[str, Any]:
+        """The table and the chances as plain columns, which spares loading pandas."""
+        standing = self._standing
+        behind = np.nan_to_num(-standing.sign * self._numbers["difference"], nan=np.inf)
+        behind[standing.leader] = -np.inf
+        order = np.argsort(behind, kind="stable")
+        numbers = self._numbers | {"chance": np.array(list(self.chances.values()))}
+        return {"arm": [self._arms[n] for n in order]} | {x: y[order] for x, y in numbers.items()}
+
+    def readable(self) -> dict[str, list[str]]:
+        """The first rows of the table, for people."""
+        columns = self.columns()
+        rows = zip(*(column[:MOST_SHOWN] for column in columns.values()), strict=True)
+        widths = columns["high"] - columns["low"]
+        width = widths[widths > 0].min(initial=np.inf)
+        records = (dict(zip(columns, row, strict=True)) for row in rows)
+        cells = [wording.cells(row, row["arm"] == self.control, width) for row in records]
+        return {heading: [row[heading] for row in cells] for heading in cells[0]}
+
+    @property
+    def footer(self) -> list[str]:
+        hidden = len(self._arms) - MOST_SHOWN
+        return [f"And {hidden:,} more arms."] * (hidden > 0) + self.notes
+
+    def plot(self, path: PathLike | None = None, *, ax: Any = None) -> "Figure":
+        """Draw each arm's difference from the control as the log unfolds, with its bounds."""
+        from karmed.logs.comparison.plot import plot_differences
+
+        return plot_differences(self._standing, self._survey, self.headline, path, ax)
+
+    def __repr__(self) -> str:
+        return as_text(self.readable(), self.headline, self.footer)
+
+    def _repr_html_(self) -> str:
+        table = Table(self.readable(), {}).frame().to_html(index=False, border=0)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.footer)
+        return f"<p><b>{html.escape(self.headline)}</b></p>{table}{notes}"
+
+    def _margin(self) -> str:
+        """How far the winner is ahead of the control, or else of the next best."""
+        standing, numbers = self._standing, self._numbers
+        if standing.base != standing.leader:
+            row = {column: x[standing.leader] for column, x in numbers.items()}
+            is_known = standing.sign * row["difference"] > 0
+            return wording.lead(row, name(self.control), standing.sign) if is_known else ""
+        is_other = standing.rivals & (np.arange(len(self._arms)) != standing.leader)
+        second = np.where(is_other, standing.sign * numbers["difference"], -np.inf).argmax()
+        row, over = {column: x[second] for column, x in numbers.items()}, name(self._arms[second])
+        over = f"the next best, {over}," if is_other.sum() > 1 else over
+        return wording.lead(wording.turned(row), over, standing.sign)
+
+    def _ruled_out(self) -> Iterator[str]:
+        standing, numbers, control = self._standing, self._numbers, name(self.control)
+        least, most = ("low", "high") if standing.sign > 0 else ("high", "low")
+        gains = standing.sign * numbers[most]
+        if (gain := gains[place := gains.argmax()]) > 0 and math.isfinite(gain):
+            lift = abs(numbers[f"lift_{most}"][place])
+            share = f" ({lift:.0%})" if 0.005 < lift < 10 else ""
+            yield f"No arm can be better than {control} by more than {rounded(gain, gain)}{share}."
+        if ahead := self._where(standing.sign * numbers[least] > 0):
+            yield f"{have(ahead)} beaten {control}."
+        if behind := self._where(gains < 0):
+            yield f"{have(behind)} lost to {control}."
+
+    def _outlook(self) -> Iterator[str]:
+        growth, rows = self._standing.growth_needed(), self._numbers["count"].sum()
+        kind = "trials" if "trials" in self._survey.log.columns else "rows"
+        if self._untried:
+            yield f"{have(self._untried)} had no reward settled."
+        elif growth is None:
+            yield f"These {kind} cannot tell the arms apart."
+        elif growth > TOO_LONG:
+            halving = f"{3 * rows:,} more {kind} would halve the intervals"
+            yield f"The gap is too small to wait for; {halving}."
+        else:
+            yield f"If the gap is real, about {self.more_rows:,.0f} more {kind} would show it."
+
+    def _doubts(self) -> Iterator[str]:
+        contrasts = self._standing.from_leader
+        is_apart = (contrasts.weight[-1] == 0) & self._standing.rivals
+        is_apart[contrasts.base] = False
+        if apart := self._where(is_apart):
+            yield (
+                f"{have(apart)} not run at the same time as {name(self.leader)}, so a difference "
+                "cannot be told from a change over time."
+            )
+        if self.winner is None and (barren := self._where(contrasts.unseen[1][-1] > 0)):
+            yield (
+                f"{have(barren)} never paid, so a rare large reward is allowed for. If rewards are "
+                "only ever 0 or 1, name their column click."
+            )
+
+    def _where(self, mask: Any) -> list[Label]:
+        return [self._arms[place] for place in np.flatnonzero(mask)]
