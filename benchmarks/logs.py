@@ -47,6 +47,8 @@ def main():
         path, frame = Path(folder, "log.csv"), made(10**7)
         frame.write_csv(path)
         against_pandas("10⁷ rows, four columns", path)
+        verdict, estimates = lambda: repr(ka.compare(path)), lambda: ka.estimate(path)
+        compare("The same, `compare`", verdict, "`estimate`", estimates, repeats=2)
         frame.select("arm", "reward").write_csv(path)
         against_pandas("10⁷ rows, two columns", path)
         with path.open("rb") as source, (long := Path(folder, "long.csv")).open("wb") as target:

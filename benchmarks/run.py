@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "intervals"]
+SUITES = ["simulator", "policies", "agent", "auto", "experiment", "logs", "verdicts"]
 SUITES += ["cluster", "paths"]
 
 if __name__ == "__main__":

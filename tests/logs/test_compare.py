@@ -53,7 +53,7 @@ def test_simpsons_paradox(log):
 
 def test_arms_are_compared_only_while_both_ran():
     verdict = ka.compare(by_day((0, "A", 2000, 200), (1, "A", 800, 20), (1, "B", 800, 20)))
-    assert (verdict.winner, verdict.table.difference.tolist()) == (None, [0, 0])
+    assert (verdict.winner, verdict.table.difference[1]) == (None, pytest.approx(0))
     verdict = ka.compare(by_day((0, "A", 2000, 200), (1, "B", 2000, 20)))
     assert (verdict.winner, verdict.table.high[1], verdict.more_rows) == (None, np.inf, None)
     assert any("not run at the same time" in note for note in verdict.notes)

@@ -107,8 +107,12 @@ class Blocks:
 
     def starts_of(self, parts: int) -> Any:
         """The first block of each of up to so many parts, with about equal numbers of rows."""
-        before = np.append(0, self.sums.count.sum(axis=1).cumsum())
-        return np.unique(before[:-1] * parts // max(before[-1], 1), return_index=True)[1]
+        rows = self.sums.count.sum(axis=1)
+        middles = (rows.cumsum() - rows / 2) * parts // max(rows.sum(), 1)
+        return np.unique(middles, return_index=True)[1]
 
     def merged(self, parts: int) -> "Blocks":
-        return Blocks(np.add.reduceat(self.cells, self.starts_of(parts)), self.origin)
+        if len(starts := self.starts_of(parts)) == len(self.cells):
+            return self
+        sums = [part.sum(axis=0) for part in np.split(self.cells, starts[1:])]
+        return Blocks(np.array(sums), self.origin)

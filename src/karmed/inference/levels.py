@@ -43,11 +43,12 @@ def variances(blocks: Blocks) -> Any:
 
 def shares_moved(blocks: Blocks) -> bool:
     def score(sums: Any) -> float:
-        n = sums.count[:, blocks.arms.count > 0]
-        expected = np.maximum(np.outer(n.sum(axis=1), n.sum(axis=0) / n.sum()), TINY)
-        return normal_score(
-            ((n - expected) ** 2 / expected).sum(), np.prod(np.subtract(n.shape, 1))
-        )
+        n = sums.count[sums.count.any(axis=1)][:, blocks.arms.count > 0]
+        expected = np.outer(n.sum(axis=1), n.sum(axis=0) / max(n.sum(), 1))
+        degrees = (n.shape[0] - 1) * (n.shape[1] - 1) if n.size else 0
+        # Where few rows are expected, the statistic varies more than chi-squared does.
+        spread = sqrt(1 + (1 / expected).sum() / max(2 * degrees, 1))
+        return normal_score(((n - expected) ** 2 / expected).sum(), degrees) / spread
 
     return max(_scores(blocks, score).values()) > SURE
 
@@ -123,7 +124,7 @@ def levelled(blocks: Blocks, weights: Cells, usual: Cells) -> tuple[Cells, Cells
 
 def _solved(left: Cells, right: Cells, targets: Cells) -> Any:
     """X where X − left·rightᵀ·X = targets, from the smaller of two equal systems."""
-    identity = np.eye(min(left.shape)) * (1 + 1e-12)
+    identity = np.eye(min(left.shape))
     if len(left) == len(identity):
         return np.linalg.solve(identity - left @ right.T, targets)
     return targets + left @ np.linalg.solve(identity - right.T @ left, right.T @ targets)

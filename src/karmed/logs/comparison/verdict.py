@@ -61,8 +61,7 @@ class Verdict:
         value. `low` and `high` bound the difference, for all rows at once, with 95% confidence;
         `lift_low` and `lift_high` bound the lift.
         """
-        columns = {x: cells for x, cells in self.columns().items() if x != "chance"}
-        return Table(columns, {"notes": self.notes}).frame()
+        return Table(self._sorted(self._numbers), {"notes": self.notes}).frame()
 
     @functools.cached_property
     def chances(self) -> dict[Label, float]:
@@ -90,12 +89,14 @@ class Verdict:
 
     def columns(self) -> dict[str, Any]:
         """The table and the chances as plain columns, which spares loading pandas."""
-        standing = self._standing
-        behind = np.nan_to_num(-standing.sign * self._numbers["difference"], nan=np.inf)
-        behind[standing.leader] = -np.inf
+        return self._sorted(self._numbers | {"chance": np.array(list(self.chances.values()))})
+
+    def _sorted(self, numbers: dict[str, Any]) -> dict[str, Any]:
+        behind = np.nan_to_num(-self._standing.sign * numbers["difference"], nan=np.inf)
+        behind[self._standing.leader] = -np.inf
         order = np.argsort(behind, kind="stable")
-        numbers = self._numbers | {"chance": np.array(list(self.chances.values()))}
-        return {"arm": [self._arms[n] for n in order]} | {x: y[order] for x, y in numbers.items()}
+        arms = list(map(self._arms.__getitem__, order.tolist()))
+        return {"arm": arms} | {heading: cells[order] for heading, cells in numbers.items()}
 
     def readable(self) -> dict[str, list[str]]:
         """The first rows of the table, for people."""

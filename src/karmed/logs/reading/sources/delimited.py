@@ -26,19 +26,20 @@ def from_text(file: Any, options: Options) -> Source:
     """`file` gives UTF-8."""
     blocks = _blocks(file)
     first = next(blocks, b"").removeprefix(b"\xef\xbb\xbf")
-    top = LINE_END.split(first + b"\n", 2 * HEAD_ROWS)[:-1]
+    top = LINE_END.split(first + b"\n", HEAD_ROWS + 20)[:-1]
     lines = [line[:SEEN].decode(errors="replace").replace("\0", "") for line in top]
     (line, separator), header = find_header(_splittings(lines[:HEAD_ROWS]), options)
     decimal = {",": ".", ";": ","}.get(separator, "")
     source, places = source_for(
         header, options, line + 2, separator=separator, usual_decimal=decimal
     )
-    below = [_split(text, separator) for text in lines[line + 1 :]]
-    for n, (before, cells) in enumerate(itertools.pairwise(below), line + 3):
-        if not _has_content(before) and cells != header and is_header(cells, options):
+    below, spare = lines[line + 1 :], f'{separator} \t"'
+    for n, (before, text) in enumerate(itertools.pairwise(below), line + 3):
+        cells = [] if before.strip(spare) else _split(text, separator)
+        if cells and cells != header and is_header(cells, options):
             raise InputError(f"rows {line + 1} and {n} each start a table; keep only the log's")
     width = len(header)
-    if cells := next(filter(_has_content, below), []):
+    if cells := _split(next((text for text in below if text.strip(spare)), ""), separator):
         # Rows may end with a separator that the header lacks, or the other way round.
         is_spare = not _has_content([*cells[width:], *header[len(cells) :]])
         width = len(cells) if is_spare else width
