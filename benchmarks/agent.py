@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 from river import bandit, proba
-from timing import compare, heading, python
+from timing import compare, duration, fastest, heading, python
 
 import karmed as ka
 
@@ -76,6 +76,13 @@ def main():
             n,
             repeats=1,
         )
+    heading("Thompson's probabilities, 5,000 arms")
+    for pulls in (0, 4, 200):
+        agent, arms = ka.Agent(ka.BetaThompson(), 5000), rng.integers(5000, size=5000 * pulls)
+        agent.update_many(arms, rng.random(len(arms)) < rng.uniform(0.01, 0.1, 5000)[arms])
+        print(f"| {pulls} rewards an arm | {duration(*fastest(agent.probabilities))} | | | |")
+
+    heading("A whole process")
     start = python("-c", "import karmed as ka; ka.Agent(ka.EpsilonGreedy(0.1), 10).select()")
     compare(
         "A new process to its first decision",

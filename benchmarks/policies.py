@@ -116,6 +116,22 @@ def forget(q, n, work, arm, reward, t):
     average(q, n, work, arm, reward, t)
 
 
+@inline
+def top_two(rng, q, n, work, t):
+    """It is told the noise, and keeps no level."""
+    if t <= len(q) or rng.random() < 0.02:
+        return t - 1 if t <= len(q) else int(rng.random() * len(q))
+    leader, squares = q.argmax(), 1e-300
+    for arm in range(len(q)):
+        work[arm] = math.exp(-0.5 * (q[leader] - q[arm]) ** 2 / (1 / n[arm] + 1 / n[leader]))
+        squares += work[arm] ** 2 * (arm != leader)
+    work[leader] = math.sqrt(squares)
+    total = work.sum()
+    for arm in range(len(q)):
+        work[arm] /= total
+    return plain.sample(rng, work)
+
+
 def spelt_out(value, count, step):
     return value + 2 * math.sqrt(math.log(step) / count)
 
@@ -127,6 +143,7 @@ CASES = [
     (ka.ExploreFirst(10), TESTBED, explore_first, average),
     (ka.Softmax(0.2), TESTBED, boltzmann, average),
     (ka.GaussianThompson(), TESTBED, gaussian_thompson, average),
+    (ka.TopTwo(), TESTBED, top_two, average),
     (ka.UCB(2, discount=0.99), TESTBED, discounted_ucb, forget),
     (ka.IndexPolicy(spelt_out), TESTBED, plain.ucb, average),
     (ka.UCBTuned(), CLICKS, ucb_tuned, average),

@@ -77,3 +77,8 @@ def test_intervals_count_people():
 def test_minimise_puts_the_lowest_first():
     frame = pd.DataFrame({"arm": list("abab"), "reward": [5, 2, 6, 3]})
     assert ka.estimate(frame, minimise=True).arm.tolist() == ["b", "a"]
+
+
+def test_a_column_of_one_unit_names_no_people():
+    frame = played(ka.Uniform(), "normal", [0, 1], 200, 0)
+    pd.testing.assert_frame_equal(ka.estimate(frame.assign(unit="ms")), ka.estimate(frame))

@@ -99,7 +99,7 @@ def as_ptx():
         launch = launch_of(policy, ka.Bernoulli(10))
         assert launch.private > 1
         assert launch.is_in_registers == (b".local." not in built(launch)), policy
-        assert launch.is_in_registers or policy == ka.Auto()
+        assert launch.is_in_registers or policy in (ka.Auto(), ka.TopTwo())
     for policies, problem, delay in CASES[1:]:
         for policy in policies:
             built(launch := launch_of(policy, problem, delay))

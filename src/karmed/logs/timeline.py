@@ -8,7 +8,8 @@ from karmed.inference.blocks import growing_ends
 from karmed.logs.log import Log
 
 DAY = 86_400
-MOST_BLOCKS_OF_TOTALS = 10_000
+MOST_CELLS_OF_TOTALS = 10**6
+"""Blocks times arms. A table of many arms that each ran briefly has its times merged."""
 
 
 def block_ends(log: Log) -> Any:
@@ -16,7 +17,8 @@ def block_ends(log: Log) -> Any:
     rows, k = len(log), len(log.arms)
     if "trials" in log.columns:
         ends = _ends_of_totals(log)
-        return np.union1d(ends[:: len(ends) // MOST_BLOCKS_OF_TOTALS + 1], [rows]).astype(int)
+        stride = len(ends) * k // max(MOST_CELLS_OF_TOTALS, 2 * rows) + 1
+        return np.union1d(ends[stride - 1 :: stride], [rows]).astype(int)
     ends = np.array(growing_ends(rows, k))
     if (moments := _moments_if_sorted(log)) is not None:
         return np.unique(moments[moments.searchsorted(ends)])

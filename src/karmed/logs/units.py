@@ -31,6 +31,8 @@ def units_of(log: Log, blocks: Blocks) -> Units:
     k, n, rows = len(log.arms), np.maximum(blocks.arms.count, TINY), log.chunks.joined()
     arms, units = rows["arm"], rows["unit"]
     units = _numbered(np.where(units == NOBODY, np.arange(len(units), dtype=np.uint64), units))
+    if not units.any():  # A column that is all one, as "ms" would be, names no people.
+        return Units()
     groups = _numbered(units.astype(np.uint64) * np.uint64(k) + arms.astype(np.uint64))
     arm_of, unit_of = np.zeros((2, groups.max() + 1), int)
     arm_of[groups], unit_of[groups] = arms, units

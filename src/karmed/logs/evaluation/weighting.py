@@ -114,6 +114,8 @@ def _bounds(arms: Any, wishes: Cells, survey: Survey) -> tuple[float, float, lis
     inflation, degrees = (np.broadcast_to(x, k)[seen] for x in survey.units[:2])
     mean, worth = mean + survey.origin, arms.w**2 / arms.ww / inflation
     worth /= 1 + UNEVEN * (1 - arms.w**2 / arms.ww / arms.count)
+    if survey.blocks.is_binary:  # Clicks that fell on heavy rows vary more than their rate says.
+        worth *= np.clip((mean * (1 - mean) + TINY) / (variance + TINY), TINY, 1)
     ends = interval(mean, variance, worth, survey.blocks, seen, degrees)
     down, up = (np.linalg.norm(shares * (end - mean)) for end in ends)
     low, high = widened(
