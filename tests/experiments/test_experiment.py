@@ -279,7 +279,7 @@ def test_the_log_feeds_the_log_tools(file, clock):
     for source in (experiment, experiment.log()):
         table = ka.estimate(source)
         assert dict(zip(table.arm, table["count"], strict=True)) == settled
-        assert "5 decisions that are still pending" in table.attrs["notes"][0]
+        assert "5 decisions still pending" in table.attrs["notes"][0]
     assert ka.evaluate("a", experiment).value[1] == pytest.approx(1)
 
 

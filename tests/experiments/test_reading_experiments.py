@@ -28,9 +28,9 @@ def test_commands_that_read_neither_compile_nor_write(store, python, monkeypatch
         experiment.reward(experiment.decide_many(50)[0].id, 1)
     before = stores.dump(store)
     script = f"""import sys, karmed as ka
-from karmed.cli import app
+from karmed.cli.experiments import app
 for command in ("list", "status e", "export e"):
-    app(["experiment", *command.split(), "--store", {store!r}], standalone_mode=False)
+    app([*command.split(), "--store", {store!r}], standalone_mode=False)
 ka.read_log(ka.Experiment.read("e", {store!r}))
 assert "numba" not in sys.modules"""
     with stores.locked(store):

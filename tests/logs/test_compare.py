@@ -180,7 +180,9 @@ def test_an_experiment_is_watched_and_status_agrees(cli, seeded):
     with ka.Experiment.create(
         "e", ["a", "b", "c"], ka.Uniform(), default_reward=None, store="e.db"
     ) as experiment:
-        assert "No decision has settled" in cli("experiment", "status", "e", "--store", "e.db")[1]
+        waiting = "No winner yet. 'a', 'b' and 'c' have had no reward settled."
+        assert waiting in cli("experiment", "status", "e", "--store", "e.db")[1]
+        assert repr(ka.compare(experiment, "b")).startswith(waiting)
         decisions = experiment.decide_many(400, among=["a", "b"])
         experiment.reward_many(
             {x.id: n % 10 < (2 if x.arm == "a" else 7) for n, x in enumerate(decisions)}

@@ -11,7 +11,7 @@ from karmed.compiler.kernels import Kernels
 from karmed.compiler.primitives import wrap
 from karmed.compiler.spec import Spec
 from karmed.random import fork, key_of, mix, normal, uniform
-from karmed.random.student import student_critical
+from karmed.random.student import student_critical, student_criticals
 
 
 class Numbers(Spec):
@@ -95,3 +95,10 @@ def test_log_exp_and_expm1_match_numpy():
 def test_students_t_matches_scipy():
     degrees = [*range(1, 130), 1000, 16_383]
     assert list(map(student_critical, degrees)) == pytest.approx(stats.t.ppf(0.975, degrees), 1e-9)
+
+
+@pytest.mark.parametrize("alpha", [0.05, 1e-3, 1e-8])
+def test_students_t_at_other_levels(alpha):
+    degrees = np.array([2, 5, 30, 1000, np.inf])
+    expected = stats.t.isf(alpha / 2, degrees)
+    assert student_criticals(degrees, alpha) == pytest.approx(expected, rel=2e-3)

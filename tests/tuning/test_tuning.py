@@ -4,7 +4,6 @@ import pytest
 from bandit_logs import logger, played
 
 import karmed as ka
-from karmed.logs.survey import Survey
 from karmed.tuning.plausible import Worlds
 
 
@@ -12,7 +11,7 @@ from karmed.tuning.plausible import Worlds
 @pytest.mark.parametrize(("kind", "mean"), [("clicks", 0.01), ("normal", 0), ("revenue", 0.05)])
 def test_equal_arms_are_seldom_taken_to_differ(kind, mean, name):
     logs = (played(logger(name, kind), kind, [mean] * 10, 5000, seed) for seed in range(700, 750))
-    assert np.mean([Worlds(Survey.of(ka.read_log(log))).spreads[0] > 0 for log in logs]) <= 0.1
+    assert np.mean([Worlds(log).spreads[0] > 0 for log in logs]) <= 0.1
 
 
 def test_noise_is_not_taken_for_gain():

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import itertools
 import sys
 
@@ -11,28 +12,41 @@ import karmed
 from karmed.checks import InputError, printable
 from karmed.checks.credentials import has_password
 from karmed.checks.extras import MissingExtraError
-from karmed.cli import catalogue, compiling, experiments, logs, simulation
 
-app = typer.Typer(
-    help="Action-value methods on k-armed bandits.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(simulation.simulate)
-app.command()(simulation.figure)
-app.command()(logs.compare)
-app.command()(logs.estimate)
-app.command()(logs.evaluate)
-app.command()(logs.tune)
-app.add_typer(experiments.app, name="experiment")
-app.command("compile")(compiling.compile_ahead)
-app.command("list")(catalogue.catalogue)
+COMMANDS = {
+    "simulate": "simulation.simulate",
+    "figure": "simulation.figure",
+    "compare": "logs.compare",
+    "estimate": "logs.estimate",
+    "evaluate": "logs.evaluate",
+    "tune": "logs.tune",
+    "compile": "compiling.compile_ahead",
+    "list": "catalogue.catalogue",
+    "experiment": "experiments.app",
+}
 
 
-@app.callback(invoke_without_command=True)
+def _app(arguments: list[str]) -> typer.Typer:
+    """If a command is named, only that one is built, which saves a tenth of a short run."""
+    app = typer.Typer(
+        help="Action-value methods on k-armed bandits.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_options)
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        module, _, member = COMMANDS[name].partition(".")
+        command = getattr(importlib.import_module(f"karmed.cli.{module}"), member)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
 def _options(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
     if version:
         print(karmed.__version__)
@@ -57,7 +71,7 @@ def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         _refuse_stray_passwords(sys.argv[1:])
-        sys.exit(app(prog_name="karmed", standalone_mode=False))
+        sys.exit(_app(sys.argv[1:])(prog_name="karmed", standalone_mode=False))
     except typer.Abort:
         sys.exit(130)
     except (InputError, MissingExtraError, OSError, typer.TyperException) as error:

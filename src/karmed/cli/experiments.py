@@ -78,7 +78,7 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show each arm's settled value, share and pending decisions, and whether one has won."""
-    from karmed.experiments.status import settled_log, status_of, step_size_of, verdict_on
+    from karmed.experiments.status import settled_log, status_of, step_size_of, verdict_of
 
     experiment = _read(name, store, csv)
     decisions = experiment.log()
@@ -95,8 +95,8 @@ def status(
         f"{name}: {experiment.policy!r}, {len(decisions):,} decisions, window {experiment.window}"
     )
     key = 'A decision is pending until its window closes. "So far" takes it as it stands.'
-    verdict = verdict_on(experiment, decisions)
-    below = [verdict.headline, verdict.notes[-1]] if verdict else ["No decision has settled yet."]
+    verdict = verdict_of(experiment, decisions)
+    below = [verdict.headline, verdict.notes[-1]]
     below += table.attrs["notes"] + [key] * bool(table["pending"].any())
     emit(table, as_json, csv, columns, heading, below)
     if as_json:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Files = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV, TSV, JSON, Parquet or xlsx, or a folder of them; - for standard input.",
     ),
 ]

@@ -17,6 +17,8 @@ from karmed.engine.tournament_tree import TournamentTree
 from karmed.engine.untried_first import UntriedFirst
 from karmed.policies.base import Policy
 
+FEW_ARMS = 32
+"""With more, untried arms tie for so long that keeping the pulled arm in place does not pay."""
 MANY_ARMS = 128
 """With this many arms, a tree over the priorities is faster than a scan of them."""
 
@@ -35,7 +37,7 @@ def learner_for(policy: Policy[Any], capacity: int, lanes: int = 1) -> Learner:
         kind = TournamentTree
     elif policy.local and not policy.ages:
         is_copied = Learner(policy, capacity, Fixed(lanes)).is_copied
-        kind = ResidentArm if lanes > 1 and is_copied else CachedLeader
+        kind = ResidentArm if lanes > 1 and is_copied and capacity <= FEW_ARMS else CachedLeader
     elif lanes == 1 and capacity >= MANY_ARMS and vars(type(policy)).get("untried_first"):
         kind = UntriedFirst
     else:

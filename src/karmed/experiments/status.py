@@ -9,7 +9,7 @@ import pandas as pd
 from karmed.checks.labels import Label
 from karmed.experiments.reader import Reading
 from karmed.logs import PENDING, SETTLED
-from karmed.logs.comparison import Verdict, verdict_of
+from karmed.logs.comparison import Verdict, verdict_on
 from karmed.logs.estimation.estimator import Estimator, Figures
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
@@ -59,11 +59,9 @@ def status_of(experiment: Reading, decisions: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def verdict_on(experiment: Reading, decisions: pd.DataFrame) -> Verdict | None:
-    """What `compare` gives for the experiment; None if no decision has settled."""
-    if (log := settled_log(decisions)) is None:
-        return None
-    return verdict_of(log, None, True, False, experiment.arms, len(decisions) > PLAIN_ROWS)
+def verdict_of(experiment: Reading, decisions: pd.DataFrame) -> Verdict:
+    """What `compare` gives for the experiment."""
+    return verdict_on(decisions, experiment.arms, compiles=len(decisions) > PLAIN_ROWS)
 
 
 def _estimates(

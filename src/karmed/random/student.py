@@ -1,8 +1,7 @@
 """Student's t. SciPy has it, but takes longer to load than a study to run."""
 
 import functools
-from math import cos, exp, inf, lgamma, pi, sin, sqrt, tan
-from statistics import NormalDist
+from math import cos, erfc, exp, inf, lgamma, log, pi, sin, sqrt, tan
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,18 @@ import numpy as np
 MANY = 100
 
 
+def _normal_critical(alpha: float) -> float:
+    """By Newton's method, on the log of the tail."""
+    z = sqrt(-2 * log(alpha))
+    for _ in range(8):
+        tail = erfc(z / sqrt(2))
+        z += log(tail / alpha) * tail * exp(z * z / 2) * sqrt(pi / 2)
+    return z
+
+
 def _expanded(degrees: Any, alpha: float) -> Any:
     """The expansion of t in powers of 1/ν: Abramowitz and Stegun, 26.7.5."""
-    z = -NormalDist().inv_cdf(alpha / 2)
+    z = _normal_critical(alpha)
     terms = (
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
         (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,

@@ -8,15 +8,12 @@ import pandas as pd
 
 from karmed import policies as ka
 from karmed.checks import whole
-from karmed.logs.reading import read_log
-from karmed.logs.survey import Survey
 from karmed.problems.base import Problem
 from karmed.problems.empirical import Empirical
 from karmed.problems.switching import Switching
 from karmed.random import checked_seed
 from karmed.simulation import MOST_STEPS, Result, simulate
 from karmed.tuning.grid import grid
-from karmed.tuning.plausible import Worlds
 
 FINALISTS = 5
 EFFORT = 10**8
@@ -46,11 +43,11 @@ def tune(
     default; for a bare log, it is as many as were logged, up to 100,000.
     """
     seed, worlds, usual = checked_seed(seed), None, 1000
-    if isinstance(problem, Empirical):
-        worlds = Worlds(Survey.of(problem.log))
-    elif not isinstance(problem, Problem | Switching):
-        worlds = Worlds(survey := Survey.of(read_log(problem)))
-        usual = int(np.clip(survey.blocks.arms.count.sum(), 1, MOST_USUAL_STEPS))
+    if isinstance(problem, Empirical) or not isinstance(problem, Problem | Switching):
+        from karmed.tuning.plausible import Worlds  # It is slow to load.
+
+        worlds = Worlds(problem.log if isinstance(problem, Empirical) else problem)
+        usual = usual if isinstance(problem, Empirical) else min(worlds.rewards, MOST_USUAL_STEPS)
     steps = whole("steps", usual if steps is None else steps, 1, MOST_STEPS)
     trial = problem
     if worlds:  # Where the arms look equal, policies are still told apart on arms that differ.

@@ -9,13 +9,14 @@ import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import special
 
-from karmed.checks import FINITE, UNIT, Interval
+from karmed.checks import FINITE, UNIT, InputError, Interval
 from karmed.compiler.primitives import Cells, larger, smaller
 from karmed.inference import levels
 from karmed.inference.blocks import TINY, Blocks
 from karmed.inference.intervals import POOLED_COUNT
+from karmed.logs.reading import read_log
 from karmed.logs.survey import Survey
 from karmed.problems.base import Problem
 from karmed.problems.switching import Switching
@@ -72,8 +73,11 @@ class Epoch(NamedTuple):
 class Worlds:
     """`spreads` has the standard deviation of the true values: the least, likeliest and most."""
 
-    def __init__(self, survey: Survey) -> None:
-        blocks, self._survey = survey.blocks, survey
+    def __init__(self, log: Any) -> None:
+        survey = self._survey = Survey.of(read_log(log))
+        blocks, self.rewards = survey.blocks, int(survey.blocks.arms.count.sum())
+        if not self.rewards:
+            raise InputError("the log has no trials to learn from")
         starts = blocks.starts_of(min(levels.epochs(blocks), MOST_EPOCHS))
         parts = itertools.pairwise([*starts, len(blocks.cells)])
         self.epochs = [self._epoch(Blocks(blocks.cells[a:b], blocks.origin)) for a, b in parts]
@@ -138,8 +142,8 @@ class Worlds:
 
 def _excess(q: float, degrees: int, chance: float) -> Any:
     """The non-centrality at which chi-squared is below q with this chance."""
-    if q > 1e6:
-        return (np.sqrt(max(q - degrees, 0)) - stats.norm.ppf(chance)) ** 2
-    if stats.chi2.cdf(q, degrees) <= chance:
+    if q > 1000 + 20 * degrees:
+        return (np.sqrt(max(q - degrees, 0)) - special.ndtri(chance)) ** 2
+    if special.chdtr(degrees, max(q, 0)) <= chance:
         return 0.0
-    return optimize.brentq(lambda x: stats.ncx2.cdf(q, degrees, x) - chance, 1e-9, 2 * q + 50)
+    return special.chndtrinc(q, degrees, chance)

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from karmed.checks import InputError, shown
 from karmed.checks.labels import Label
 from karmed.inference import levels
 from karmed.inference.contrasts import Design
-from karmed.logs import LogKeeper
+from karmed.logs import SETTLED, LogKeeper
 from karmed.logs.comparison.standing import Standing
 from karmed.logs.comparison.verdict import Verdict
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
+from karmed.logs.spool import Spool
 from karmed.logs.survey import Survey
 
 __all__ = ["Verdict", "compare"]
@@ -35,12 +38,32 @@ def compare(
     >>> compare(totals, control="old").headline
     "'new' wins. It is ahead of 'old' by 0.012 (0.005 to 0.019), which is +40% (+14% to +73%)."
     """
-    active = log.arms if isinstance(log, LogKeeper) else None
-    watching = active is not None if watching is None else watching
-    return verdict_of(read_log(log), control, watching, minimise, active)
+    if isinstance(log, LogKeeper):
+        return verdict_on(log.log(), log.arms, control, watching is not False, minimise)
+    return _verdict(read_log(log), control, bool(watching), minimise)
 
 
-def verdict_of(
+def verdict_on(
+    decisions: Any,
+    active: list[Label],
+    control: Label | None = None,
+    watching: bool = True,
+    minimise: bool = False,
+    compiles: bool = True,
+) -> Verdict:
+    """For an experiment's log. A winner must beat all `active` arms, with rewards or not."""
+    if (decisions["status"] == SETTLED).any():
+        log = read_log(decisions)
+    else:
+        arms, none = np.arange(len(active), dtype=np.int32), np.zeros(len(active))
+        rows = Spool([{"arm": arms, "reward": none, "trials": none}])
+        log = Log(active, rows, {"reward": "", "trials": ""})
+    if control in active and control not in log.arms:
+        control = None  # There is nothing to compare with yet.
+    return _verdict(log, control, watching, minimise, active, compiles)
+
+
+def _verdict(
     log: Log,
     control: Label | None,
     watching: bool,
@@ -48,7 +71,6 @@ def verdict_of(
     active: list[Label] | None = None,
     compiles: bool = True,
 ) -> Verdict:
-    """An experiment has `active` arms: those that a winner must beat, with rewards or not."""
     survey = Survey.of(log, compiles)
     blocks, notes = survey.blocks, survey.notes()
     shares_moved = levels.shares_moved(blocks)
@@ -65,7 +87,8 @@ def verdict_of(
         )
     if len(survey.ends) == 1 < len(log) // 200 and "time" not in log.columns:
         notes.append("The rows are sorted and have no times, so no trend can be allowed for.")
-    known, rivals = set(log.arms), blocks.arms.count > 0
+    rivals = blocks.arms.count > 0
+    known = {log.arms[place] for place in np.flatnonzero(rivals)} if active else set()
     if active is not None:
         rivals &= list(map(set(active).__contains__, log.arms))
     untried = [arm for arm in active or () if arm not in known]

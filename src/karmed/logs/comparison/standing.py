@@ -31,7 +31,7 @@ class Standing:
         is_open: bool,
     ) -> None:
         self.blocks, self.design, self.sign, self.control = blocks, design, sign, control
-        self.rivals = rivals if rivals.any() else blocks.arms.count > 0
+        self.rivals = rivals if rivals.any() else ~rivals
         self.values, self._is_linked = blocks.arms.mean + blocks.origin, blocks.arms.count > 0
         if not design.is_pooled and self._is_linked.any():
             counts = blocks.sums.count

@@ -78,7 +78,7 @@ class Verdict:
     @functools.cached_property
     def headline(self) -> str:
         """The answer, in a sentence or three."""
-        if len(self._arms) + len(self._untried) == 1:
+        if len({*self._arms, *self._untried}) == 1:
             return f"There is no winner, since {name(self.leader)} is the only arm."
         if self.winner is not None:
             return f"{name(self.winner)} wins. {self._margin()}".strip()
@@ -170,7 +170,7 @@ class Verdict:
         contrasts = self._standing.from_leader
         is_apart = (contrasts.weight[-1] == 0) & self._standing.rivals
         is_apart[contrasts.base] = False
-        if apart := self._where(is_apart):
+        if apart := self._where(is_apart & (self._numbers["count"] > 0)):
             yield (
                 f"{have(apart)} not run at the same time as {name(self.leader)}, so a difference "
                 "cannot be told from a change over time."

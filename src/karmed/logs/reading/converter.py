@@ -26,8 +26,8 @@ ALLOWED = {
     "trials": Interval(0.0, 1e15, "a count"),
 }
 LEFT_OUT = {
-    PENDING: "Left out {:,} decisions that are still pending, as their windows are open.",
-    UNCOUNTED: "Left out {:,} decisions that are never rewarded, so never counted.",
+    PENDING: "Left out {:,} decision{} still pending, in an open window.",
+    UNCOUNTED: "Left out {:,} decision{} never rewarded, so never counted.",
 }
 SKIPPED = "Left out {:,} row{} with a blank reward."
 FILLED = "Filled in {:,} blank reward{}."
