@@ -37,6 +37,27 @@ class Unequal(ka.Problem):
         return value + (self.quiet + (self.loud - self.quiet) * arm / (self.k - 1)) * normal(draw)
 
 
+class Prices(ka.Problem):
+    """A price test. Prices rise by equal factors from `low` to `high`; means are from 1 to 2."""
+
+    k: int
+    low: float
+    high: float
+    rising: bool = False
+
+    def start(self, arm, draw):
+        return 1.0 + (arm / (self.k - 1) if self.rising else uniform(draw))
+
+    def pay(self, arm, value, draw):
+        price = self.low * np.exp(np.log(self.high / self.low) * arm / (self.k - 1))
+        return price if uniform(draw) * price < value else 0.0
+
+
+def moving(kind, means, every):
+    """A problem whose arms' means go through the rows of a table, and then start again."""
+    return ka.Switching([kind(means=row) for row in means], every)
+
+
 class Case(NamedTuple):
     kind: str
     problem: object
@@ -78,12 +99,32 @@ TARGETS = {
 }
 
 
+CYCLE, AGES = 0.5 * np.sin(2 * np.pi * np.arange(50) / 50), np.exp(-np.arange(50) / 25)
+DAILY_CLICKS = moving(ka.Bernoulli, np.outer(1 + CYCLE, [0.1, 0.08, 0.07, 0.06]), 200)
+DAILY = moving(ka.Gaussian, np.add.outer(CYCLE, [0.3, 0.2, 0.1, 0]), 200)
+AGEING = moving(ka.Bernoulli, np.outer(AGES, [0.06, 0.05, 0.045, 0.04]), 1000)
+TARGETS |= {
+    Case("a price test", Prices(2, 10, 200, rising=True), 20_000): 4000,
+    Case("a cycle of clicks", DAILY_CLICKS, 50_000): 95,
+    Case("a cycle of normal rewards", DAILY, 50_000): 350,
+    Case("an ageing story", AGEING, 50_000): 70,
+}
+STILL_CLICKS = ka.Bernoulli(means=[0.04, 0.03, 0.025, 0.02])
+
+
 def family(seed, each, longest):
     """`each` random cases of every kind, with 2 to 100 arms and 100 to `longest` steps."""
     rng = np.random.default_rng(seed)
 
     def between(low, high):
         return float(f"{np.exp(rng.uniform(np.log(low), np.log(high))):.2g}")
+
+    def clicks(k):
+        return between(0.01, 0.1) * rng.uniform(1, 2, k)
+
+    def shifting(k, steps):
+        means = rng.uniform(0.2, 0.8, k) + rng.normal(0, between(0.05, 0.15), (20, k)).cumsum(0)
+        return moving(ka.Bernoulli, abs((means + 1) % 2 - 1), max(steps // 20, 300))
 
     def case(kind):
         k = round(between(2, 100))
@@ -109,6 +150,19 @@ def family(seed, each, longest):
             "unequal noise": lambda: Unequal(k, between(0.01, 0.5), between(1, 5)),
             "no noise": lambda: ka.Gaussian(k, noise=0),
             "late rewards": lambda: ka.Gaussian(k, noise=between(0.5, 3)),
+            "small shifts": lambda: shifting(few, steps),
+            "prices": lambda: Prices(min(k, 6), between(3, 10), between(20, 200)),
+            "cycles": lambda: moving(
+                ka.Bernoulli, np.outer(1 + CYCLE, clicks(few)), steps // rng.integers(100, 500)
+            ),
+            "ageing": lambda: moving(
+                ka.Bernoulli, np.outer(AGES ** between(0.5, 2), clicks(few)), -(-steps // 50)
+            ),
+            "steps in the level": lambda: moving(
+                ka.Gaussian,
+                np.add.outer(rng.normal(0, between(0.3, 3), 12), rng.normal(0, 0.3, few)),
+                steps // rng.integers(2, 12),
+            ),
         }[kind]()
         return Case(
             kind, problem, steps, round(between(10, steps / 20)) if kind == "late rewards" else 0
@@ -119,3 +173,4 @@ def family(seed, each, longest):
 
 KINDS = ["still", "Bernoulli", "slow drift", "fast drift", "switching", "switching clicks"]
 KINDS += ["rare clicks", "revenue", "unequal noise", "no noise", "late rewards"]
+KINDS += ["small shifts", "prices", "cycles", "ageing", "steps in the level"]

@@ -1,7 +1,7 @@
-"""Search for `Auto`'s constants, by the cross-entropy method. It takes half an hour.
+"""Search for `Auto`'s constants, by the cross-entropy method. It takes an hour.
 
-The search sees the six target problems, the family of seed 1 and a long run of clicks.
-`auto.py` checks on another.
+The search sees the target problems, the family of seed 1 and a long run of clicks. `auto.py` checks
+on another.
 """
 
 import dataclasses

@@ -244,6 +244,28 @@ def test_auto_of_version_1_opens():
     assert sum(agent.counts.values()) == stored["rewards"] + 1
 
 
+class MyAuto(ka.Auto):
+    pass
+
+
+def test_auto_of_version_1_keeps_all_that_it_had_and_learns_a_common_level(tmp_path):
+    stored = json.loads((old := Path(__file__).parent / "auto-1.json").read_text())
+    (agent := ka.Agent.load(old)).save(path := tmp_path / "agent.json")
+    saved = json.loads(path.read_text())
+    assert saved["version"] == 2
+    for part in ("shared", "state", "generator"):
+        assert stored[part].items() <= saved[part].items()
+    path.write_text(json.dumps(stored | {"policy": None}))
+    assert ka.Agent.load(path, MyAuto()).values == agent.values
+
+    before, rng = np.array(stored["state"]["value"]), np.random.default_rng(0)
+    arms, level = np.arange(9000) % 3, np.linspace(0, 5, 9000)
+    agent.update_many(np.array(agent.arms)[arms], rng.normal(before[arms] + level, 0.5))
+    explained = agent.explain()
+    assert explained.value.tolist() == pytest.approx(before + 5, abs=0.25)
+    assert (explained.common_drift > 5 * explained.drift).all()
+
+
 def test_version_1_opens(tmp_path):
     (path := tmp_path / "agent.json").write_text(VERSION_1)
     agent = ka.Agent.load(path)
@@ -258,7 +280,7 @@ def test_version_1_opens(tmp_path):
     ("text", "message"),
     [
         (VERSION_1[:150], "cut off or damaged"),
-        (VERSION_1.replace('"version": 1', '"version": 2'), "upgrade karmed"),
+        (VERSION_1.replace('"version": 1', '"version": 3'), "upgrade karmed"),
         (VERSION_1.replace("[4.0, 0.0]", "[4.0]"), "a number for each arm"),
         (VERSION_1.replace("UCB(c=2)", "exit()"), "unknown policy"),
         ("[1]", "not a saved agent"),

@@ -196,6 +196,17 @@ def test_a_store_of_version_1_opens(tmp_path):
     assert experiment.log().reward.tolist() == [1, 0.5, 0]
 
 
+def test_a_store_of_version_1_with_the_state_of_the_old_auto_carries_on(tmp_path):
+    with contextlib.closing(sqlite3.connect(path := tmp_path / "e.db")) as connection:
+        connection.executescript((Path(__file__).parent / "auto-store-1.sql").read_text())
+    experiment, agent = ka.Experiment.open("e", path), ka.Agent(ka.Auto(), ["a", "b"])
+    log = experiment.log()
+    agent.update_many(log.arm, log.reward)
+    assert (experiment.policy, experiment.counts) == (ka.Auto(), {"a": 7, "b": 6})
+    assert experiment.values == agent.values == pytest.approx({"a": 0, "b": 5 / 6}, abs=0.01)
+    experiment.reward(experiment.decide().id, 1)
+
+
 def test_a_store_of_version_1_whose_snapshot_lost_rewards_comes_right(store, tmp_path):
     stores.load_version_1(store)
     before = stores.dump(store)

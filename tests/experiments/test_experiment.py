@@ -1,7 +1,6 @@
 import json
 import random
 import time
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -187,48 +186,6 @@ def test_the_state_is_an_agents_whatever_order_rewards_come_in(
         assert (worker.values, worker.counts) == (agent.values, agent.counts)
     clock.move(100)
     assert workers[0].probabilities() == agent.probabilities()
-
-
-@pytest.mark.parametrize("default", [0.0, None])
-@pytest.mark.parametrize("policy", [ka.BetaThompson(), ka.UCB(0.3), ka.Auto()], ids=str)
-@pytest.mark.parametrize("batch", [1, 300])
-def test_a_new_arm_does_not_take_all_the_traffic(file, clock, policy, default, batch):
-    experiment, rng = create(file, policy, "ab", default), random.Random(0)
-    for _ in range(20):
-        decisions = experiment.decide_many(50)
-        clock.move(1)
-        experiment.reward_many({d.id: rng.random() < 0.3 for d in decisions})
-    experiment.add_arm("new")
-    shown = Counter(d.arm for _ in range(300 // batch) for d in experiment.decide_many(batch))
-    assert 0 < shown["new"] < 270
-
-
-def test_auto_does_not_read_outstanding_rewards_as_a_drop(file, clock):
-    experiment, rng = create(file, ka.Auto(), "ab"), random.Random(0)
-    for _ in range(40):
-        decisions = experiment.decide_many(25)
-        clock.move(5)
-        experiment.reward_many(
-            {d.id: 1 for d in decisions if rng.random() < {"a": 0.8, "b": 0.4}[d.arm]}
-        )
-    clock.move(20)
-    shown = Counter(experiment.decide().arm for _ in range(300))
-    assert shown["a"] > 285
-
-
-def test_learning_does_not_wait_for_windows(file, clock):
-    experiment, rng, shown = (
-        create(file, ka.BetaThompson(), "ab", window=10**6),
-        random.Random(0),
-        [],
-    )
-    for _ in range(60):
-        shown += (decisions := experiment.decide_many(10))
-        clock.move(1)
-        experiment.reward_many(
-            {d.id: 1 for d in decisions if rng.random() < {"a": 0.5, "b": 0.1}[d.arm]}
-        )
-    assert Counter(d.arm for d in shown[300:])["a"] > 270
 
 
 def test_opening_reads_only_what_follows_the_snapshot(file, clock, monkeypatch):

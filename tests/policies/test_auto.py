@@ -1,3 +1,4 @@
+import bandit_logs
 import numpy as np
 import pytest
 
@@ -26,6 +27,70 @@ def test_regret(problem, steps, bar):
     assert regret(problem, steps, max(2_000_000 // steps, 256)) < bar
 
 
+class Prices(ka.Problem):
+    """The first arm pays 10 one time in 10, and the second 200 one time in 100."""
+
+    k: int = 2
+
+    def start(self, arm, draw):
+        return 1.0 + arm
+
+    def pay(self, arm, value, draw):
+        price = 200.0 if arm else 10.0
+        return price if uniform(draw) * price < value else 0.0
+
+
+def test_an_arm_that_pays_rarely_but_well_is_found():
+    assert regret(Prices(), 20_000, 256) < 4000
+
+
+CYCLE = 0.5 * np.sin(2 * np.pi * np.arange(50) / 50)
+CLICKS, AGES = np.array([0.1, 0.08, 0.07, 0.06]), np.exp(-np.arange(50) / 25)
+
+
+@pytest.mark.parametrize(
+    ("kind", "means", "every", "bar"),
+    [
+        (ka.Bernoulli, np.outer(1 + CYCLE, CLICKS), 200, 95),
+        (ka.Gaussian, np.add.outer(CYCLE, [0.3, 0.2, 0.1, 0]), 200, 350),
+        (ka.Bernoulli, np.outer(AGES, [0.06, 0.05, 0.045, 0.04]), 1000, 70),
+    ],
+    ids=["a cycle of clicks", "a cycle", "an ageing story"],
+)
+def test_arms_that_move_together_are_not_taken_to_move_apart(kind, means, every, bar):
+    problem = ka.Switching([kind(means=row) for row in means], every)
+    summary = ka.simulate(AUTO, problem, 50_000, 128, 0).summary
+    assert summary.regret[0] - 2 * summary.regret_se[0] < bar  # Without a level it is over twice.
+
+
+def test_values_follow_the_common_level_while_an_arm_is_not_played():
+    agent, rng, level = ka.Agent(AUTO, 2), np.random.default_rng(0), np.linspace(0, 6, 12_000)
+    arms = np.where(level < 4, np.arange(12_000) % 2, 1)
+    agent.update_many(arms, rng.normal(level + 0.5 * arms))
+    unplayed = agent.explain().iloc[0]
+    assert 5 < agent.values[0] == unplayed.value  # Its last rewards were about 4.
+    assert unplayed.low < 6 < unplayed.high
+
+
+def test_the_skew_does_not_depend_on_when_a_rare_reward_came():
+    for row in (0, 1, 50, 399):
+        (agent := ka.Agent(AUTO, 2)).update_many(np.arange(400) % 2, np.arange(400) == row)
+        unpaid = agent.explain().iloc[1 - row % 2]
+        assert 0.5 < unpaid.high / (3.84 / 203.84) < 2  # Wilson's bound for no click in 200.
+
+
+@pytest.mark.parametrize(
+    ("kind", "means", "trend"),
+    [
+        ("clicks", [0.05, 0.04, 0.02], "still"),
+        ("revenue", [0.2, 0.15, 0.12], "still"),
+        ("clicks", [0.12, 0.1, 0.05], "daily"),
+    ],
+)
+def test_its_intervals_cover(kind, means, trend):
+    assert bandit_logs.explained(kind, means, 10_000, range(60), trend) >= 0.92
+
+
 @pytest.mark.parametrize(
     ("scale", "shift"), [(1e6, 0), (1e-6, 0), (1, 1000), (1, -1000), (1e-3, 1e6)]
 )
@@ -50,17 +115,34 @@ def test_a_long_start_with_no_clicks_does_not_stall_it():
     assert small == large < 0.4 * 0.002 * 30_000
 
 
-def test_decisions_between_rewards_are_spread_and_no_arm_is_shut_out():
-    agent, rng = ka.Agent(AUTO, 4, seed=0), np.random.default_rng(0)
-    spread = []
+@pytest.mark.parametrize("seed", range(5))
+def test_decisions_between_rewards_are_spread_and_no_arm_is_shut_out(seed):
+    agent, rng = ka.Agent(AUTO, 4, seed=seed), np.random.default_rng(seed)
     for _ in range(10):
         arms = agent.select_many(200)
-        spread.append(np.bincount(arms).max() < 190)
+        assert len(set(arms)) > 1
         agent.update_many(arms, np.array([1, 1, 0.9, -5])[arms] + rng.normal(size=200))
-    assert sum(spread) >= 4  # A batch goes to one arm only once that leads by a standard error.
     assert min(agent.probabilities().values()) > 1e-4
     agent.add_arm(4)
     assert 0.3 < agent.probabilities()[4] < 0.95
+
+
+def test_it_spreads_more_after_a_batch_and_a_saved_agent_remembers_that(tmp_path):
+    arms, rewards = np.arange(200) % 2, np.random.default_rng(0).normal(size=200)
+    rewards += 0.25 * arms - np.array([rewards[::2].mean(), rewards[1::2].mean()])[arms]
+    single, batched = ka.Agent(AUTO, 2, seed=0), ka.Agent(AUTO, 2, seed=0)
+    batched.select_many(200)
+    for agent in (single, batched):
+        agent.update_many(arms, rewards)
+    chances = batched.probabilities()
+    assert single.probabilities()[0] < 0.01 < 0.03 < chances[0]
+    batched.select_many(7)
+    batched.save(path := tmp_path / "agent.json")
+    loaded = ka.Agent.load(path)
+    assert loaded.probabilities() == batched.probabilities() == chances
+    for agent in (loaded, batched):
+        agent.update(0, 0.0)
+    assert loaded.probabilities() == batched.probabilities()
 
 
 def test_it_explains_itself():

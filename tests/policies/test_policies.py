@@ -12,7 +12,7 @@ import karmed as ka
 from karmed.compiler.kernels import Kernels
 from karmed.compiler.primitives import cells
 from karmed.engine.agent_kernels import HEADER, AgentKernels
-from karmed.engine.arm_table import ArmTable
+from karmed.engine.arm_table import ArmTable, Choices
 from karmed.engine.state import State, adopted
 from karmed.policies.base import Now
 from karmed.random import key_of
@@ -37,7 +37,7 @@ def holding(policy, values, counts):
     """An agent whose arms have these estimates."""
     columns = {"value": np.array(values, float), "count": np.array(counts, float)}
     agent = ka.Agent(policy, len(values))
-    agent._table = ArmTable(policy, adopted(State(1, {}, columns), policy), key_of(0))
+    agent._table = ArmTable(policy, adopted(State(1, {}, columns), policy), Choices(key_of(0)))
     return agent
 
 

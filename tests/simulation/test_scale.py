@@ -3,12 +3,14 @@
 import json
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,7 +100,7 @@ def test_a_killed_study_resumes_to_the_same_numbers(cli, tmp_path):
         while not path.exists() and process.poll() is None:
             time.sleep(0.01)
         process.kill()
-    assert 0 < sum(sums.runs for sums in Checkpoint(path).sums) < 600_000
+    assert 0 < sum(sums.runs for sums in Checkpoint(path).sums.values()) < 600_000
     assert (
         cli(*arguments, "--checkpoint", path)[1] == cli("simulate", "--runs", "200000", "--json")[1]
     )
@@ -136,6 +138,20 @@ def test_a_checkpoint_of_version_1_opens(tmp_path):
     np.savez(path := tmp_path / "study.npz", header=json.dumps(header), **arrays)
     row = ka.simulate(ka.Greedy(), steps=1, runs=2, checkpoint=path).summary.iloc[0]
     assert (row.regret, row.regret_se) == (7, 1)
+
+
+def test_a_checkpoint_never_mixes_runs_of_the_old_auto_with_the_new(tmp_path):
+    shutil.copy(Path(__file__).parent / "auto-1.npz", path := tmp_path / "study.npz")
+    with np.load(path) as file:
+        stored = dict(file)
+    stored["means_1"][-1] = 7.0  # This shows whether Greedy's runs are kept.
+    np.savez(path, **stored)
+    study = {"policies": [ka.Auto(), ka.Greedy()], "steps": 20, "runs": 4, "seed": 0}
+    fresh = ka.simulate(**study).summary.regret[0]
+    assert fresh != stored["means_0"][-1, -1]
+    for _ in range(2):
+        assert ka.simulate(**study, checkpoint=path).summary.regret.tolist() == [fresh, 7]
+        assert Checkpoint(path).revisions == [2, 1]
 
 
 class Bonus(ka.Policy):

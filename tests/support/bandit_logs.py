@@ -10,7 +10,7 @@ import karmed as ka
 from karmed.compiler.kernels import Kernels
 from karmed.compiler.spec import Spec
 from karmed.engine.agent_kernels import AgentKernels
-from karmed.engine.arm_table import ArmTable
+from karmed.engine.arm_table import ArmTable, Choices
 from karmed.engine.state import blank
 from karmed.inference.contrasts import first_winner
 from karmed.logs.survey import Survey
@@ -57,10 +57,26 @@ def played(policy, kind, means, rows, seed, trend="still"):
     """The log of a policy that learns after every row. The trend multiplies all arms' means."""
     level = TRENDS[trend](np.arange(rows) / rows)[:, None]
     rewards = rewards_of(kind, level * np.array(means, float), np.random.default_rng(seed))
-    table, arms = ArmTable(policy, blank(policy, len(means)), key=seed), np.zeros(rows, np.int64)
+    table, arms = (
+        ArmTable(policy, blank(policy, len(means)), Choices(seed)),
+        np.zeros(rows, np.int64),
+    )
     Kernels(Player(table.rules), nogil=True).call("run", table.memory, rewards, arms)
     name = "click" if kind == "clicks" else "reward"
     return pd.DataFrame({"arm": arms, name: rewards[np.arange(rows), arms]})
+
+
+def explained(kind, means, rows, seeds, trend="still"):
+    """The share of the intervals of `explain` that hold, at the end of `Auto`'s own runs."""
+    truth, holds = TRENDS[trend](np.array([1 - 1 / rows])) * means, []
+    for seed in seeds:
+        log, agent = (
+            played(ka.Auto(), kind, means, rows, seed, trend),
+            ka.Agent(ka.Auto(), len(means)),
+        )
+        agent.update_many(log.arm, log.iloc[:, 1])
+        holds.append(((table := agent.explain()).low <= truth) & (truth <= table.high))
+    return np.mean(holds)
 
 
 EQUAL = {"clicks": 0.03, "normal": 1.0, "sales": 1.0}

@@ -8,7 +8,7 @@ from karmed.agents.labelled import LabelledArms
 from karmed.checks import InputError, whole
 from karmed.checks.files import PathLike
 from karmed.checks.labels import Arms, Label
-from karmed.engine.arm_table import ArmTable
+from karmed.engine.arm_table import ArmTable, Choices
 from karmed.engine.state import adopted, blank
 from karmed.policies.base import Policy, checked_policy
 from karmed.random import checked_seed, key_of
@@ -35,9 +35,9 @@ class Agent(LabelledArms):
     def __init__(
         self, policy: Policy[Any], arms: int | Iterable[Label], seed: int | None = None
     ) -> None:
-        key = None if seed is None else key_of(checked_seed(seed))
+        choices = None if seed is None else Choices(key_of(checked_seed(seed)))
         policy, labels = checked_policy(policy), Arms(arms)
-        super().__init__(ArmTable(policy, blank(policy, len(labels.labels)), key), labels)
+        super().__init__(ArmTable(policy, blank(policy, len(labels.labels)), choices), labels)
 
     @property
     def policy(self) -> Policy[Any]:
@@ -88,7 +88,8 @@ class Agent(LabelledArms):
         """A row for each arm: its count, value and probability, and what else the policy infers.
 
         `Auto` adds a 95% interval (`low`, `high`), the `step_size` of the arm's next reward, the
-        standard deviations of the `noise` and of a step's `drift`, and the `jumps` it has seen.
+        standard deviations of the `noise` and of a step's `drift` and `common_drift`, and the
+        `jumps` it has seen.
         """
         import pandas as pd
 
@@ -119,7 +120,8 @@ class Agent(LabelledArms):
         stored["state"] = adopted(stored["state"], policy, policy == stored["policy"])
         stored["policy"] = policy
         if seed is not None:
-            stored["generator"] = key_of(checked_seed(seed)), 0, True
+            key, waiting = key_of(checked_seed(seed)), stored["choices"].waiting
+            stored |= {"choices": Choices(key, waiting=waiting), "is_seeded": True}
         agent = cls.__new__(cls)
         agent.__setstate__(stored)
         return agent

@@ -40,7 +40,7 @@ class LabelledArms:
     def values(self) -> dict[Label, float]:
         """Each arm's estimated value."""
         with self._lock:
-            return self._arms.each(self._table.column("value").tolist())
+            return self._arms.each(self._table.values().tolist())
 
     @property
     def counts(self) -> dict[Label, float]:
@@ -106,15 +106,15 @@ class LabelledArms:
                 "policy": self._table.policy,
                 "arms": self.arms,
                 "state": self._table.state(),
-                "generator": (*self._table.generator, self._table.is_seeded),
+                "choices": self._table.choices,
+                "is_seeded": self._table.is_seeded,
                 "process": os.getpid(),
             }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        key, choices, is_seeded = saved["generator"]
-        table = ArmTable(saved["policy"], saved["state"], key, choices, hasattr(self, "select"))
-        table.is_seeded = is_seeded
-        if saved["process"] != os.getpid() and not is_seeded:
+        table = ArmTable(saved["policy"], saved["state"], saved["choices"], hasattr(self, "select"))
+        table.is_seeded = saved["is_seeded"]
+        if saved["process"] != os.getpid() and not table.is_seeded:
             table.rekey()
         LabelledArms.__init__(self, table, Arms(saved["arms"]))
 
@@ -136,7 +136,7 @@ class LabelledArms:
         """The arms, how much has been learnt and the leader, for a repr."""
         with self._lock:
             state, labels = self._table.state(), self._arms.labels
-            values = np.where(state.columns["count"] > 0, state.columns["value"], -np.inf)
+            values = np.where(state.columns["count"] > 0, self._table.values(), -np.inf)
             summary = f"arms {shown(labels)}, {state.rewards:,} reward{'s' * (state.rewards != 1)}"
             leader = f", best {shown(labels[int(values.argmax())])} at {values.max():.4g}"
             return summary + leader if values.max() > -np.inf else summary

@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from karmed.agents.migrations import from_version_1
 from karmed.checks import InputError, whole
 from karmed.checks.files import PathLike, checked_input, replacing
 from karmed.checks.labels import Arms, Label
+from karmed.engine.arm_table import Choices
 from karmed.engine.state import State
 from karmed.notation import parse_policies, spelling
 
-FORMAT, VERSION = "karmed.agent", 1
+FORMAT, VERSION = "karmed.agent", 2
+GENERATOR = "key", "position", "answered", "waiting"
+"""The file's names for the fields of `Choices`."""
 
 
 def label_from_json(value: Any) -> Label:
@@ -35,7 +39,10 @@ def to_document(agent: dict[str, Any]) -> dict[str, Any]:
         "policy": spelling(agent["policy"]),
         "arms": agent["arms"],
         "rewards": state.rewards,
-        "generator": dict(zip(("key", "position", "seeded"), agent["generator"], strict=True)),
+        "generator": {
+            **dict(zip(GENERATOR, agent["choices"], strict=True)),
+            "seeded": agent["is_seeded"],
+        },
         "shared": {name: _strict(value) for name, value in state.shared.items()},
         "state": {name: list(map(_strict, x.tolist())) for name, x in state.columns.items()},
     }
@@ -69,6 +76,8 @@ def read(path: PathLike) -> dict[str, Any]:
 
 
 def from_document(document: dict[str, Any]) -> dict[str, Any]:
+    if document["version"] == 1:
+        document = from_version_1(document)
     arms = Arms([label_from_json(label) for label in document["arms"]]).labels
     columns = {name: np.array(x, dtype=np.float64) for name, x in document["state"].items()}
     shared = {name: float(value) for name, value in document["shared"].items()}
@@ -77,12 +86,13 @@ def from_document(document: dict[str, Any]) -> dict[str, Any]:
     if not np.isfinite([columns["value"], columns["count"]]).all() or columns["count"].min() < 0:
         raise ValueError("a value or a count is out of range")
     generator, text = document["generator"], document["policy"]
-    key, position = (whole(name, generator[name], 0, 2**53) for name in ("key", "position"))
+    choices = Choices._make(whole(name, generator[name], 0, 2**53) for name in GENERATOR)
     return {
         "policy": None if text is None else parse_policies(text)[0],
         "arms": arms,
         "state": State(whole("rewards", document["rewards"], 0, 2**53), shared, columns),
-        "generator": (key, position, bool(generator["seeded"])),
+        "choices": choices,
+        "is_seeded": bool(generator["seeded"]),
         "process": os.getpid(),
     }
 

@@ -84,7 +84,10 @@ def status(
     decisions = experiment.log()
     table = status_of(experiment, decisions)
     columns = {
-        "arm": [f"{row.arm}{'' if row.active else ' (removed)'}" for row in table.itertuples()],
+        "arm": [
+            f"{row.arm}{' (removed)' * (not row.active)}{' (silent)' * bool(row.silent)}"
+            for row in table.itertuples()
+        ],
         "settled": [f"{n:,}" for n in table["count"]],
         **with_interval(table),
         "share": [f"{share:.1%}" for share in table["share"]],

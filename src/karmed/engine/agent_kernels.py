@@ -11,8 +11,8 @@ from karmed.engine.quadrature import win_chances
 from karmed.engine.tournament_tree import build, descend, set_leaf
 from karmed.random import RANKING, fork, uniform
 
-# The rewards so far, the number of arms, the key of the draws, and the choices so far.
-REWARDS, ARMS, KEY, CHOICES, HEADER = range(5)
+# The rewards so far, the number of arms, and then the fields of `arm_table.Choices`.
+REWARDS, ARMS, KEY, CHOICES, ANSWERED, WAITING, HEADER = range(7)
 
 FAULT = -1
 AHEAD = 24  # With many arms, each row of a batch would otherwise wait for main memory.
@@ -28,7 +28,7 @@ class AgentKernels(Spec):
 
     def turn(self, memory: Cells) -> Turn:
         t, k = memory[REWARDS] + 1.0, int(memory[ARMS])
-        return Turn(t, k, int(memory[KEY]), int(memory[CHOICES]))
+        return Turn(t, k, int(memory[KEY]), int(memory[CHOICES]), memory[WAITING])
 
     def refresh(self, memory: Cells, arm: int) -> None:
         """Catch up with an arm that was written from outside; for −1, with all memory."""
@@ -45,6 +45,10 @@ class AgentKernels(Spec):
             return FAULT
         memory[CHOICES] += 1
         return int(body[ARM])
+
+    def withdraw(self, memory: Cells) -> None:
+        """Take it that the latest choice was never made, so that no reward is awaited for it."""
+        memory[ANSWERED] += 1
 
     def select_many(self, memory: Cells, out: Places) -> int:
         for n in range(len(out)):
@@ -134,6 +138,9 @@ class AgentKernels(Spec):
         body[ARM], body[REWARD], body[PROBABILITY] = arm, reward, probability
         sound = learner.absorb(body, turn)
         memory[REWARDS] += sound
+        if sound and memory[CHOICES] > memory[ANSWERED]:  # This reward ends a batch of choices.
+            memory[WAITING] = memory[CHOICES] - memory[ANSWERED] - 1.0
+            memory[ANSWERED] = memory[CHOICES]
         return sound
 
     def update(self, memory: Cells, arm: int, reward: float, probability: float) -> int:

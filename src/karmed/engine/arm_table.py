@@ -7,7 +7,7 @@ import os
 import secrets
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,23 @@ from karmed.checks.labels import Places
 from karmed.compiler.kernels import Kernel, Kernels
 from karmed.compiler.primitives import Cells, Fixed, read
 from karmed.engine import learner_for
-from karmed.engine.agent_kernels import ARMS, CHOICES, FAULT, HEADER, KEY, REWARDS, AgentKernels
+from karmed.engine.agent_kernels import (
+    ARMS,
+    CHOICES,
+    FAULT,
+    HEADER,
+    KEY,
+    REWARDS,
+    WAITING,
+    AgentKernels,
+)
 from karmed.engine.faults import fault
 from karmed.engine.layout import ROWS
 from karmed.engine.learner import Learner
 from karmed.engine.quadrature import WORK_ROWS, alike
-from karmed.engine.state import State, named
+from karmed.engine.state import State, named, side_by_side
 from karmed.notation import spelling
-from karmed.policies.base import Policy
+from karmed.policies.base import Now, Policy
 
 SAMPLES = 100_000
 """The choices from which probabilities are estimated, for a random policy with no `below`."""
@@ -33,10 +42,22 @@ WORTH_GROUPING = 32
 _tables: "weakref.WeakSet[ArmTable]" = weakref.WeakSet()
 
 
+class Choices(NamedTuple):
+    """Where a table stands in its choices."""
+
+    key: int
+    """The key of the draws."""
+    made: int = 0
+    answered: int = 0
+    """How many had been made when the latest reward came."""
+    waiting: int = 0
+    """How many the batch before that reward had, less one."""
+
+
 class ArmTable:
     """Agents, experiments and replays are all built on this. It checks nothing, and has no lock.
 
-    With no `key`, it draws one, and draws another in each process that it is forked into. One that
+    With no `choices`, it draws a key, and another in each process that it is forked into. One that
     never `chooses` keeps no index over its arms.
     """
 
@@ -48,24 +69,25 @@ class ArmTable:
         self,
         policy: Policy[Any],
         state: State,
-        key: int | None = None,
-        choices: int = 0,
+        choices: Choices | None = None,
         chooses: bool = True,
     ) -> None:
-        self.policy, self.is_seeded, self.chooses = policy, key is not None, chooses
+        self.policy, self.is_seeded, self.chooses = policy, choices is not None, chooses
         # A user's code can fail half-way through an update, which must then be undone.
         self._may_fail = spelling(policy) is None
-        key = secrets.randbits(53) if key is None else key
-        self._allocate(len(state.columns["count"]), state, key, choices)
+        self._allocate(len(state.columns["count"]), state, choices or Choices(secrets.randbits(53)))
         _tables.add(self)
 
     def __len__(self) -> int:
         return int(self.memory.item(ARMS))
 
     @property
-    def generator(self) -> tuple[int, int]:
-        """The key of the draws, and how many choices have used it."""
-        return int(self.memory[KEY]), int(self.memory[CHOICES])
+    def choices(self) -> Choices:
+        return Choices._make(map(int, self.memory[KEY:HEADER].tolist()))
+
+    def wait_for(self, outstanding: int) -> None:
+        """Set what rules see as `now.waiting`, until the next reward."""
+        self.memory[WAITING] = outstanding
 
     def state(self) -> State:
         """A copy of what has been learnt."""
@@ -80,12 +102,20 @@ class ArmTable:
     def cell(self, field: str, place: int) -> float:
         return self.memory.item(self._first + place * len(self._fields) + self._fields[field])
 
+    def values(self) -> Cells:
+        """Each arm's present estimate."""
+        if type(self.policy).current_value is Policy.current_value:
+            return self.column("value")
+        arms = side_by_side(self.policy.untried, self._rows())
+        estimates = self.policy.current_value(arms, self._now())
+        return np.where(arms.count > 0, estimates, arms.value)
+
     def counts(self) -> list[float]:
         """Each arm's count: an int, unless a discount has made it a fraction."""
         return [int(n) if n % 1 == 0 else n for n in self.column("count").tolist()]
 
     def explain(self) -> list[dict[str, float]]:
-        now = self.rules.learner.now(self.memory[HEADER:], self.rules.turn(self.memory), 0)
+        now = self._now()
         states = (read(self.policy.untried, row, 0, 1) for row in self._rows())
         return [self.policy.explain(state, now) for state in states]
 
@@ -93,17 +123,17 @@ class ArmTable:
         """A copy with draws of its own. It shares the compiled code, so it is quick to make."""
         twin = copy.copy(self)
         twin._adopt(self.memory.copy())  # noqa: SLF001
-        twin.is_seeded, twin.memory[CHOICES] = key is not None, 0
+        twin.is_seeded, twin.memory[CHOICES:WAITING] = key is not None, 0
         twin.rekey(key)
         _tables.add(twin)
         return twin
 
     def copy_from(self, twin: "ArmTable") -> None:
         """Take on a twin's arms and state, and keep to its own draws."""
-        generator = self.generator
+        choices = self.choices
         self.rules, self._kernels = twin.rules, twin._kernels  # noqa: SLF001
         self._adopt(twin.memory.copy())
-        self.memory[KEY], self.memory[CHOICES] = generator
+        self.memory[KEY:HEADER] = choices
         self._call("refresh", -1)
 
     def rekey(self, key: int | None = None) -> None:
@@ -114,7 +144,7 @@ class ArmTable:
         k, state = len(self), self.state()
         newcomer = [value for _, value in named(self.policy.newcomer(state.columns))]
         if k == self.rules.learner.capacity:
-            self._allocate(2 * k, state, *self.generator)
+            self._allocate(2 * k, state, self.choices)
         self.memory[ARMS] = k + 1
         self._rows()[k] = newcomer
         self._call("refresh", k)
@@ -181,8 +211,7 @@ class ArmTable:
         elif type(self.policy).below is not Policy.below:
             chances = self._integrated(allowed)
         else:
-            key, _ = self.generator
-            sampler = self.twin(key)
+            sampler = self.twin(self.choices.key)
             sampler.memory[CHOICES] = 2**52  # These are draws that no choice will use.
             places = sampler.select_many(SAMPLES, allowed)
             chances[:] = np.bincount(places, minlength=len(self))[allowed] / SAMPLES
@@ -201,7 +230,7 @@ class ArmTable:
         """The error to raise after a kernel has reported one."""
         return fault(self.rules.learner, self.memory[HEADER:], self.rules.turn(self.memory))
 
-    def _allocate(self, capacity: int, state: State, key: int, choices: int) -> None:
+    def _allocate(self, capacity: int, state: State, choices: Choices) -> None:
         """Lay the state out in new memory that has room for `capacity` arms."""
         make = _compiled if self._may_fail else _compiled_built_in
         self.rules, self._kernels = make(self.policy, capacity, self.chooses)
@@ -209,7 +238,7 @@ class ArmTable:
         self._fields = {name: n for n, name in enumerate(state.columns)}
         self._first = HEADER + learner.pulled_row + learner.fields
         self._adopt(np.zeros(HEADER + learner.size))
-        self.memory[:HEADER] = state.rewards, len(state.columns["count"]), key, choices
+        self.memory[:HEADER] = state.rewards, len(state.columns["count"]), *choices
         self._shared_cells()[:] = list(state.shared.values())
         self._rows()[:] = np.column_stack(list(state.columns.values()))
         self._call("refresh", -1)
@@ -218,6 +247,9 @@ class ArmTable:
         self.memory = memory
         for kernel in ("select", "update"):  # They are bound to the memory.
             vars(self).pop(kernel, None)
+
+    def _now(self) -> Now:
+        return self.rules.learner.now(self.memory[HEADER:], self.rules.turn(self.memory), 0)
 
     def _rows(self) -> Cells:
         """A view of the memory, with a row for each arm and a column for each field."""

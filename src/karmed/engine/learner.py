@@ -18,6 +18,7 @@ class Turn(NamedTuple):
     k: int
     key: int
     step: int
+    waiting: float
 
 
 class Learner(Layout):
@@ -28,7 +29,7 @@ class Learner(Layout):
 
     def now(self, memory: Cells, turn: Turn, lane: int) -> Now:
         shared = read(self.policy.shared, memory, ROWS * self.lanes + lane, self.lanes)
-        return Now(turn.t, float(turn.k), shared)
+        return Now(turn.t, float(turn.k), shared, turn.waiting)
 
     def reset(self, memory: Cells, turn: Turn, run: int) -> None:
         """Forget everything, and start the runs from `run` on."""

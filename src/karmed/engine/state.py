@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karmed.checks import InputError
-from karmed.compiler.primitives import Fixed, leaves
+from karmed.compiler.primitives import Cells, Fixed, leaves
 from karmed.engine.layout import Layout
 from karmed.policies.base import Columns, Policy
 
@@ -25,6 +25,15 @@ def named(value: Any, prefix: str = "") -> Iterator[tuple[str, float]]:
             yield from named(item, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", float(item)
+
+
+def side_by_side(like: Any, rows: Cells) -> Any:
+    """Many arms' states, a row each, as one state whose numbers have a last axis over the arms."""
+    if not isinstance(like, tuple):
+        return rows.T.reshape(*np.shape(like), len(rows))
+    ends = np.cumsum([len(list(leaves((field,)))) for field in like])
+    parts = np.split(rows, ends[:-1], axis=1)
+    return tuple.__new__(type(like), map(side_by_side, like, parts))
 
 
 def blank(policy: Policy[Any], k: int) -> State:

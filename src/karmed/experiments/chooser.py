@@ -1,23 +1,16 @@
-"""Chooses arms while rewards are outstanding.
-
-To *book* a pending decision is to let the policy learn a stand-in for its reward. A decision that
-is older than rewards usually take is booked as it is logged, so one with no reward is a miss.
-
-A younger one is booked at its arm's present value. The arm then grows more certain, which spreads
-traffic, but it looks no worse. An untried arm has no value, so it gets the default reward or, if
-there is none, the mean of the other arms. If an arm's young decisions have already paid more than
-its value, they are booked at what they paid. Their order is shuffled, since the newest have had the
-least time to pay, and would look like a fall.
-"""
+"""Chooses arms while rewards are outstanding, and keeps traffic away from silent arms."""
 
 from math import isnan
+from typing import Any
 
 import numpy as np
 
 from karmed.checks.labels import Places
 from karmed.compiler.primitives import Cells
 from karmed.engine.arm_table import ArmTable
-from karmed.experiments.state import LogState, Rows, feed
+from karmed.experiments.pending import Evidence, StandIns
+from karmed.experiments.state import LogState
+from karmed.random import PROBING, fork
 
 # A new decision is booked on top of the table that we have, which is quick. Rewards and the passing
 # of time can only be taken in by replaying all that is pending, which may be slow. So a replay is
@@ -25,35 +18,66 @@ from karmed.experiments.state import LogState, Rows, feed
 ROWS_PER_REWARD = 1000
 ROWS_PER_SECOND = 100_000
 UNPAID_SECONDS = 0.01
+FEW = 16
 LEAST_CHANCE = 1e-12
+PROBE_SHARE = 0.02
+"""The share of the traffic that silent arms get between them, so that they can recover."""
 
 
 class PendingChooser:
     def __init__(self, state: LogState) -> None:
         self._state, self._table, self._draft = state, state.settled.twin(), state.settled.twin()
-        self._shuffler = np.random.default_rng(0)
         self._replayed_seq, self._replayed_at, self._replayed_rewards = -1, 0.0, 0
-        self._booked_seq = 0
+        self._booked_seq = self._outstanding = 0
+        self._silent: Places = np.zeros(0, np.int64)
 
     def prepare(self, now: float) -> None:
         """Compile what choosing needs, so that no decision has to wait for that."""
-        table, nothing = self.table(now), np.zeros(0)
+        table, nothing = self._table_at(now), np.zeros(0)
         table.update_many(table.select_many(0, first := np.zeros(1, np.int64)), nothing, nothing)
         _ = table.select_with_chance(first), table.update
 
-    def choose(self, allowed: Places, n: int, now: float) -> list[tuple[int, float]]:
-        """n places and their probabilities.
+    def chances(self, allowed: Places, now: float) -> Cells:
+        """The probability of each allowed arm."""
+        table = self._table_at(now)
+        if (is_held := self._held(allowed)) is None:
+            return table.chances(allowed)
+        chances = np.full(len(allowed), PROBE_SHARE / is_held.sum())
+        chances[~is_held] = (1.0 - PROBE_SHARE) * table.chances(allowed[~is_held])
+        return chances
 
-        A batch is chosen in lots that grow by half, and each lot is booked before the next is
-        chosen. That is done on a draft of the table, since the batch may never be logged.
+    def choose(self, allowed: Places, n: int, now: float) -> list[tuple[int, float]]:
+        """n places and their probabilities."""
+        table = self._table_at(now)
+        if (is_held := self._held(allowed)) is None:
+            return self._by_policy(table, allowed, n)
+        choices, held = self._by_policy(table, allowed[~is_held], n), allowed[is_held]
+        key, made, *_ = (table if n == 1 else self._draft).choices
+        draws = np.random.default_rng([fork(key, PROBING), made])
+        choices = [(place, (1.0 - PROBE_SHARE) * chance) for place, chance in choices]
+        for row in np.flatnonzero(draws.random(n) < PROBE_SHARE):
+            choices[row] = int(draws.choice(held)), PROBE_SHARE / len(held)
+        return choices
+
+    def _held(self, allowed: Places) -> Any:
+        """Whether each allowed arm is held back. None is, unless some are silent and some not."""
+        if not len(self._silent):
+            return None
+        is_held = np.isin(allowed, self._silent)
+        return is_held if 0 < is_held.sum() < len(allowed) else None
+
+    def _by_policy(self, table: ArmTable, allowed: Places, n: int) -> list[tuple[int, float]]:
+        """A batch is chosen in lots that grow by half, and each is booked before the next.
+
+        That is done on a draft of the table, since the batch may never be logged.
         """
-        table = self.table(now)
         if n == 1:  # Here, arrays would take most of the time.
             place, chance = table.select_with_chance(allowed)
             return [(place, min(max(chance, LEAST_CHANCE), 1.0))]
         (draft := self._draft).copy_from(table)
         choices: list[tuple[int, float]] = []
         while (done := len(choices)) < n:
+            draft.wait_for(self._outstanding + n - 1)
             chances = draft.chances(allowed).clip(LEAST_CHANCE, 1.0)
             places = draft.select_many(min(1 + done // 2, n - done), allowed)
             chances = chances[
@@ -61,10 +85,10 @@ class PendingChooser:
             ]
             choices += zip(places.tolist(), chances.tolist(), strict=True)
             if len(choices) < n:
-                feed(draft, places, self._expected(draft)[places], chances)
+                self._stand_ins.book(draft, np.bincount(places, minlength=len(draft)))
         return choices
 
-    def table(self, now: float) -> ArmTable:
+    def _table_at(self, now: float) -> ArmTable:
         """The table that chooses at this time, with every pending decision booked."""
         state, table, start = self._state, self._table, self._booked_seq + 1
         paid_for = (state.rewarded - self._replayed_rewards) * ROWS_PER_REWARD
@@ -72,46 +96,26 @@ class PendingChooser:
         # We cannot go on from our table if the arms have changed, or what it lacks has settled.
         is_outdated = self._replayed_seq < state.revision or start <= state.settled_seq
         if is_outdated or paid_for > state.pending:
-            table.copy_from(state.settled)
-            self._replayed_seq, self._replayed_at = state.seq, now
-            self._replayed_rewards, start = state.rewarded, 0
-        if start and (latest := state.few_unrewarded(start)) is not None:
-            for place, probability in reversed(latest):
-                is_tried = table.cell("count", place) > 0
-                value = table.cell("value", place) if is_tried else self._expected(table)[place]
-                table.update(place, value, probability)
+            self._replay(now)
         else:
-            self._young_from = now - state.delays.horizon(state.definition.window)
-            state.replay(table, self._book, start, state.seq + 1)
+            self._outstanding += len(places := state.places_from(start))
+            if len(places) > FEW:
+                self._stand_ins.book(table, np.bincount(places, minlength=len(table)))
+            else:
+                for place in places:
+                    self._stand_ins.book_one(table, place)
         self._booked_seq = state.seq
+        table.wait_for(self._outstanding)
         return table
 
-    def _expected(self, table: ArmTable) -> Cells:
-        """What a young decision for each arm is booked at."""
-        values, tried, guess = table.column("value"), table.column("count") > 0, self._state.default
-        if isnan(guess):
-            guess = values[tried].mean() if tried.any() else values[0]
-        return np.where(tried, values, guess)
-
-    def _book(self, table: ArmTable, rows: Rows) -> None:
-        default, old = self._state.default, int(rows.times.searchsorted(self._young_from))
-        if old:
-            self._state.as_logged(table, rows.part(slice(old)))
-        if old == len(rows.times):
-            return
-        _, places, chances, rewards = rows.part(slice(old, None))
-        missing = np.isnan(rewards)
-        if isnan(default):  # Then the rewards that have come are a fair sample, and count as such.
-            feed(table, places, rewards, chances)
-            feed(table, places[missing], self._expected(table)[places[missing]], chances[missing])
-            return
-        expected = self._expected(table)
-        if missing.all():
-            feed(table, places, expected[places], chances)
-            return
-        rewards, k = np.where(missing, default, rewards), len(expected)
-        paid = np.abs(np.bincount(places, rewards - default, k))
-        is_ahead = paid > np.bincount(places, minlength=k) * np.abs(expected - default)
-        rewards = np.where(is_ahead[places], rewards, expected[places])
-        order = self._shuffler.permutation(len(places))
-        feed(table, places[order], rewards[order], chances[order])
+    def _replay(self, now: float) -> None:
+        state, table = self._state, self._table
+        table.copy_from(state.settled)
+        evidence = Evidence(state, table, now)
+        self._stand_ins = StandIns(table, evidence.answers, state.default)
+        self._stand_ins.book(table, evidence.outstanding)
+        self._outstanding = int(evidence.outstanding.sum())
+        if isnan(state.default):
+            self._silent = np.flatnonzero(evidence.answers.silent())
+        self._replayed_seq, self._replayed_at = state.seq, now
+        self._replayed_rewards = state.rewarded

@@ -231,7 +231,7 @@ class Experiment(LogKeeper):
     @property
     def values(self) -> dict[Label, float]:
         """Each arm's estimate from the log as it stands, with pending decisions at the default."""
-        return self._look(lambda state: state.arms.each(state.present().column("value").tolist()))
+        return self._look(lambda state: state.arms.each(state.present().values().tolist()))
 
     @property
     def counts(self) -> dict[Label, float]:
@@ -242,8 +242,8 @@ class Experiment(LogKeeper):
         """The chance that each arm would have in a decision made now."""
 
         def chances(state: LogState) -> dict[Label, float]:
-            allowed, table = state.arms.among(among), self._sync.chooser.table(self._sync.now)
-            return state.arms.spread(allowed, table.chances(allowed))
+            allowed, sync = state.arms.among(among), self._sync
+            return state.arms.spread(allowed, sync.chooser.chances(allowed, sync.now))
 
         return self._look(chances)
 

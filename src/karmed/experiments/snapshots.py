@@ -7,8 +7,12 @@ import json
 import zlib
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from karmed.agents import saved
 from karmed.checks.labels import Label
+from karmed.compiler.primitives import Cells
+from karmed.engine.arm_table import Choices
 from karmed.engine.state import State
 from karmed.experiments.delays import Delays
 from karmed.experiments.events import Position
@@ -20,16 +24,19 @@ class Snapshot(NamedTuple):
     """Where the log ended then. The settled decisions' rewards may lie anywhere up to here."""
     settled_seq: int
     delays: Delays
+    answers: Cells
+    """The counts of an `Answers`."""
     policy: Policy[Any]
     arms: list[Label]
     state: State
 
     def to_json(self) -> str:
-        agent = {**self._asdict(), "generator": (0, 0, False)}
+        agent = {**self._asdict(), "choices": Choices(0), "is_seeded": False}
         fields = {
             "taken_at": self.taken_at,
             "settled_seq": self.settled_seq,
-            "delays": self.delays,
+            "delays": [self.delays.decisions, self.delays.rewards.tolist()],
+            "answers": self.answers.tolist(),
             "agent": saved.to_document(agent),
         }
         return json.dumps({**fields, "checksum": _checksum(fields)})
@@ -42,11 +49,12 @@ class Snapshot(NamedTuple):
             if fields.pop("checksum") != _checksum(fields):
                 return None
             agent = saved.from_document(fields["agent"])
+            (decisions, rewards), answers = fields["delays"], np.array(fields["answers"])
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
         learnt = agent["policy"], agent["arms"], agent["state"]
-        position, delays = Position(*fields["taken_at"]), Delays(*fields["delays"])
-        return cls(position, fields["settled_seq"], delays, *learnt)
+        position, delays = Position(*fields["taken_at"]), Delays(decisions, np.array(rewards))
+        return cls(position, fields["settled_seq"], delays, answers, *learnt)
 
 
 def _checksum(fields: dict[str, Any]) -> int:

@@ -8,9 +8,9 @@ They wait in arrays, and are replayed on a copy of that table whenever the prese
 import json
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import isnan, nan
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from karmed.checks.labels import Arms, Label, Places
 from karmed.compiler.primitives import Cells
 from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import adopted, blank
+from karmed.experiments.answers import Answers
 from karmed.experiments.definition import Definition
 from karmed.experiments.delays import Delays
 from karmed.experiments.events import Changed, Claim, Decided, Events, Position, Rewarded
@@ -27,19 +28,24 @@ from karmed.experiments.ids import TOKEN_BYTES
 from karmed.experiments.snapshots import Snapshot
 from karmed.policies.base import Policy
 
-FEW = 16
+
+class HasArms(Protocol):
+    def add_arm(self) -> None: ...
+
+    def remove_arm(self, place: int) -> None: ...
+
+
+Learner = TypeVar("Learner", bound=HasArms)
 
 
 class Rows(NamedTuple):
-    """Pending decisions between two changes of the arms. A reward that has not come is NaN."""
+    """Pending decisions. A reward that has not come is NaN, and so is its delay."""
 
     times: Cells
     places: Places
     probabilities: Cells
     rewards: Cells
-
-    def part(self, rows: slice) -> "Rows":
-        return Rows._make(column[rows] for column in self)
+    delays: Cells
 
 
 class ArmChange(NamedTuple):
@@ -57,11 +63,12 @@ class LogState:
         self.definition, self.policy = definition, policy
         self.default = nan if definition.default_reward is None else definition.default_reward
         self.settled_arms, state = Arms(definition.arms), blank(policy, len(definition.arms))
-        self.settled_seq, self.delays, self._delays_seq = 0, Delays(), 0
+        self.settled_seq, self.delays = 0, Delays()
+        self.answers = Answers.blank(len(definition.arms))
         if snapshot:
             self.settled_arms, state = Arms(snapshot.arms), adopted(snapshot.state, policy, True)
             self.settled_seq = snapshot.settled_seq
-            self.delays, self._delays_seq = snapshot.delays, snapshot.taken_at.seq
+            self.delays, self.answers = snapshot.delays, Answers(snapshot.answers.copy())
         self.settled = ArmTable(policy, state)
         self.seq = self.settled_seq
         """The latest event that has been taken in."""
@@ -76,13 +83,13 @@ class LogState:
         self._texts: dict[int, str] = {}
         self._changes: list[ArmChange] = []
         self._seqs = array("q")
-        self._columns: list[Any] = [array("d"), array("q"), array("d"), array("d")]
+        self._columns: list[Any] = [array(kind) for kind in "dqddd"]  # Those of `Rows`.
         self._tokens = bytearray()
 
     def snapshot(self, position: Position) -> Snapshot:
         """What is settled. `position` is that of the latest event that has been taken in."""
-        settled = self.settled_arms.labels, self.settled.state()
-        return Snapshot(position, self.settled_seq, self.delays, self.policy, *settled)
+        learnt = self.policy, self.settled_arms.labels, self.settled.state()
+        return Snapshot(position, self.settled_seq, self.delays, self.answers.counts, *learnt)
 
     @property
     def pending(self) -> int:
@@ -98,7 +105,7 @@ class LogState:
         """What a reward for a pending decision is checked against, if there is such a decision."""
         if (row := self._row_of(seq)) is None:
             return None
-        times, _, _, rewards = self._columns
+        times, _, _, rewards, _ = self._columns
         token = self._tokens[row * TOKEN_BYTES : (row + 1) * TOKEN_BYTES].hex()
         return Claim(token, times[row], None if isnan(rewards[row]) else rewards[row])
 
@@ -108,7 +115,7 @@ class LogState:
 
     def take(self, events: Events) -> None:
         """Take in the next events of the log."""
-        times, places, probabilities, rewards = self._columns
+        times, places, probabilities, rewards, delays = self._columns
         for seq, time, record in events:
             if type(record) is Decided:
                 if (arm := record.arm) not in self._places:
@@ -119,22 +126,21 @@ class LogState:
                 places.append(self._places[arm])
                 probabilities.append(record.probability)
                 rewards.append(nan)
+                delays.append(nan)
             elif type(record) is Rewarded and record.decision > self.settled_seq:
-                self._take_reward(seq, time, record)
+                self._take_reward(time, record)
             elif type(record) is Changed:
                 self._take_change(seq, record)
             self.seq, self.time = seq, time
 
-    def _take_reward(self, seq: int, time: float, record: Rewarded) -> None:
-        (times, _, _, rewards), allowed = self._columns, self.policy.rewards
+    def _take_reward(self, time: float, record: Rewarded) -> None:
+        (times, _, _, rewards, delays), allowed = self._columns, self.policy.rewards
         if not allowed.low <= record.reward <= allowed.high:
             number(f"for {self.policy!r}, a reward in the log", record.reward, allowed)
         if (row := self._row_of(record.decision)) is None:
             raise ValueError(f"it rewards event {record.decision}, which is no decision")
-        rewards[row] = record.reward
+        rewards[row], delays[row] = record.reward, time - times[row]
         self.rewarded += 1
-        if seq > self._delays_seq:  # A snapshot has already counted the delays before it.
-            self.delays = self.delays.plus(time - times[row])
 
     def _take_change(self, seq: int, record: Changed) -> None:
         """A change of policy needs nothing here: the present policy learns the whole log."""
@@ -147,7 +153,7 @@ class LogState:
 
     def first_open(self, now: float) -> int:
         """The seq of the first decision that may yet get a reward, or else the next seq."""
-        times, _, _, rewards = self._columns
+        times, _, _, rewards, _ = self._columns
         row = bisect_left(times, now, key=self.definition.closing_time)
         if row < len(rewards) and not isnan(rewards[row]):
             missing = np.isnan(np.frombuffer(rewards)[row:])
@@ -159,6 +165,8 @@ class LogState:
         end = self.first_open(self.time)
         if end > self.settled_seq + 1:
             self.replay(self.settled, self.as_logged, 0, end)
+            self.replay(self.answers, _count_answers, 0, end)
+            self.delays = self.delays.plus(self.rows(0, end).delays / self.definition.window)
             rows = bisect_left(self._seqs, end)
             for column in (self._seqs, *self._columns):
                 del column[:rows]
@@ -174,39 +182,33 @@ class LogState:
         feed(table, rows.places, rewards, rows.probabilities)
 
     def replay(
-        self, table: ArmTable, learn: Callable[[ArmTable, Rows], None], start: int, end: int
+        self, table: Learner, learn: Callable[[Learner, Rows], None], start: int, end: int
     ) -> None:
         """Put the pending decisions and changes with seqs from `start` up to `end` to a table."""
         for change in self._changes:
             if start <= change.seq < end:
-                learn(table, self._rows(start, change.seq))
+                learn(table, self.rows(start, change.seq))
                 table.add_arm() if change.place is None else table.remove_arm(change.place)
                 start = change.seq
-        learn(table, self._rows(start, end))
+        learn(table, self.rows(start, end))
 
-    def _rows(self, start: int, end: int) -> Rows:
+    def rows(self, start: int, end: int) -> Rows:
+        """A place means the same arm only between two changes of the arms."""
         rows = slice(bisect_left(self._seqs, start), bisect_left(self._seqs, end))
         return Rows(*(np.frombuffer(x[rows], x.typecode) for x in self._columns))
 
-    def few_unrewarded(self, start: int) -> list[tuple[int, float]] | None:
-        """The place and probability of each decision from `start` on, newest first.
-
-        It is None if there are enough of them to be worth arrays, or if any has a reward.
-        """
-        seqs, (_, places, probabilities, rewards) = self._seqs, self._columns
-        found: list[tuple[int, float]] = []
-        row = len(seqs) - 1
-        while row >= 0 and seqs[row] >= start:
-            if len(found) == FEW or not isnan(rewards[row]):
-                return None
-            found.append((places[row], probabilities[row]))
-            row -= 1
-        return found
+    def places_from(self, start: int) -> Sequence[int]:
+        """The places of the pending decisions from this seq on."""
+        return self._columns[1][bisect_left(self._seqs, start) :]  # type: ignore[no-any-return]
 
     def present(self) -> ArmTable:
         """A table that has learnt the log as it stands."""
         self.replay(table := self.settled.twin(0), self.as_logged, 0, self.seq + 1)
         return table
+
+
+def _count_answers(answers: Answers, rows: Rows) -> None:
+    answers.take(rows.places, rows.rewards == rows.rewards, is_closed=True)
 
 
 def feed(table: ArmTable, places: Places, rewards: Cells, probabilities: Cells) -> None:

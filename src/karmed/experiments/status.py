@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from karmed.checks import shown
 from karmed.checks.labels import Label
+from karmed.experiments.answers import Answers
+from karmed.experiments.chooser import PROBE_SHARE
 from karmed.experiments.reader import Reading
-from karmed.logs import PENDING, SETTLED
+from karmed.logs import PENDING, SETTLED, UNCOUNTED
 from karmed.logs.comparison import Verdict, verdict_on
 from karmed.logs.estimation.estimator import Estimator, Figures
 from karmed.logs.log import Log
@@ -44,19 +47,38 @@ def status_of(experiment: Reading, decisions: pd.DataFrame) -> pd.DataFrame:
     if (decisions["status"] == PENDING).any():
         default = np.nan if experiment.default_reward is None else experiment.default_reward
         so_far, _ = _estimates(decisions.fillna({"reward": default}), step_size, compiles)
-    shown = Counter(decisions["arm"].tolist())
+    showings = Counter(decisions["arm"].tolist())
     pending = Counter(decisions["arm"][decisions["status"] == PENDING].tolist())
-    arms = list(dict.fromkeys([*active, *shown]))
+    arms = list(dict.fromkeys([*active, *showings]))
     figures = [known.get(arm, UNTRIED) for arm in arms]
     table = pd.DataFrame(figures, columns=Figures._fields)
     table.insert(0, "arm", pd.Series(arms, dtype=object))
-    table["share"] = [shown[arm] / max(len(decisions), 1) for arm in arms]
+    table["share"] = [showings[arm] / max(len(decisions), 1) for arm in arms]
     table["pending"] = [pending[arm] for arm in arms]
     table["active"] = np.arange(len(arms)) < len(active)
     table["so_far"] = np.array([so_far.get(arm, UNTRIED).value for arm in arms])
     table["mean"] = table.pop("mean")
-    table.attrs["notes"] = notes
+    table["silent"] = table["active"] & _silent(decisions, arms)
+    table.attrs["notes"] = notes + _silence_notes(table["arm"][table["silent"]].tolist(), active)
     return table
+
+
+def _silent(decisions: pd.DataFrame, arms: list[Label]) -> Any:
+    """Whether each arm has stopped answering. With a default reward, none ever has."""
+    answers, place = Answers.blank(len(arms)), {arm: n for n, arm in enumerate(arms)}
+    if (is_missed := (decisions["status"] == UNCOUNTED).to_numpy()).any():
+        places = np.array([place[arm] for arm in decisions["arm"].tolist()])
+        answers.take(places, decisions["reward"].notna().to_numpy(), is_missed)
+    return answers.silent()
+
+
+def _silence_notes(silent: list[Label], active: list[Label]) -> list[str]:
+    if len(silent) == len(active):
+        return ["No arm is getting rewards any more. Check that they are still being sent."]
+    return [
+        f"Silent: {shown(silent)}. Other arms get rewards, so these share {PROBE_SHARE:.0%} of "
+        "the traffic until they get one again."
+    ] * bool(silent)
 
 
 def verdict_of(experiment: Reading, decisions: pd.DataFrame) -> Verdict:

@@ -26,6 +26,9 @@ class Now(NamedTuple):
     """The number of arms."""
     shared: Any
     """The state that all arms share."""
+    waiting: float = 0.0
+    """How many other choices are made before a reward can be learnt from. In an `Agent` it goes by
+    the latest batch of choices, and in an `Experiment` it counts the outstanding decisions."""
 
 
 class Policy(Spec, Generic[Arm]):
@@ -53,6 +56,8 @@ class Policy(Spec, Generic[Arm]):
     """`learn` uses the probability with which the arm was chosen. For softmax policies."""
     rewards: ClassVar[Interval] = FINITE
     """The rewards that the policy can learn from."""
+    revision: ClassVar[int] = 1
+    """It goes up when the rules change, so that a checkpoint never mixes old runs with new."""
 
     @property
     def untried(self) -> Arm:
@@ -80,6 +85,13 @@ class Policy(Spec, Generic[Arm]):
     def learns_like(self, other: "Policy[Any]") -> bool:
         """Whether the same rewards leave the two policies in the same state."""
         return self == other
+
+    def current_value(self, arm: Arm, now: Now) -> float:
+        """An arm's estimate, where other arms' rewards may have moved it since its own latest.
+
+        It is not compiled, and each field of `arm` may have a last axis that runs over the arms.
+        """
+        return arm.value  # type: ignore[attr-defined,no-any-return]
 
     def explain(self, arm: Arm, now: Now) -> dict[str, float]:
         """What the policy has inferred about an arm, besides its value. Not compiled."""

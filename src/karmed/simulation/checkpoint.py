@@ -13,17 +13,18 @@ from karmed.simulation.identity import identity
 from karmed.simulation.study import Study
 from karmed.simulation.sums import Sums
 
-FORMAT, VERSION = "karmed.checkpoint", 1
+FORMAT, VERSION = "karmed.checkpoint", 2
 ARRAYS = ("means", "deviations", "regrets")
 
 
 class Checkpoint:
-    """`sums` has what earlier attempts finished: whole policies, and the first runs of the next."""
+    """`sums` has the first runs of some policies, by their places, from earlier attempts."""
 
     def __init__(self, path: PathLike) -> None:
         self.path, self._due = checked_output(path), time.monotonic() + 1.0
         self.described: dict[str, Any] = {}
-        self.sums: list[Sums] = []
+        self.sums: dict[int, Sums] = {}
+        self.revisions: list[int] = []
         if not self.path.exists():
             return
         try:
@@ -32,8 +33,11 @@ class Checkpoint:
                 if header["format"] != FORMAT or header["version"] > VERSION:
                     raise KeyError("version")
                 self.described = header["study"]
+                is_first = header["version"] == 1
+                self.revisions = [1] * len(header["runs"]) if is_first else header["revisions"]
                 for n, runs in enumerate(header["runs"]):
-                    self.sums.append(Sums(runs, *(file[f"{name}_{n}"] for name in ARRAYS)))
+                    if runs:
+                        self.sums[n] = Sums(runs, *(file[f"{name}_{n}"] for name in ARRAYS))
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             raise InputError(
                 f"{str(path)!r} is damaged, from a newer karmed, or not a checkpoint; "
@@ -41,22 +45,29 @@ class Checkpoint:
             ) from None
 
     def claim(self, study: Study) -> None:
-        """Refuse to go on, unless the file is this study's."""
+        """Refuse to go on, unless the file is this study's.
+
+        A policy whose rules have changed since the file was written starts its runs again.
+        """
         mine = identity(study)
         if self.described and (names := [x for x in mine if mine[x] != self.described.get(x)]):
             raise InputError(
                 f"{str(self.path)!r} is the checkpoint of a different study, with other "
                 f"{' and '.join(names)}; give another path, or delete it"
             )
-        self.described = mine
+        revisions = [policy.revision for policy in study.policies.values()]
+        self.sums = {n: x for n, x in self.sums.items() if self.revisions[n] == revisions[n]}
+        self.described, self.revisions = mine, revisions
 
-    def keep(self, sums: list[Sums], at_once: bool = False) -> None:
+    def keep(self, sums: dict[int, Sums], at_once: bool = False) -> None:
         """Write the file, if enough time has passed to make that cheap."""
         if not sums or not (at_once or time.monotonic() > self._due):
             return
-        start, runs = time.monotonic(), [one.runs for one in sums]
+        start = time.monotonic()
+        runs = [sums[n].runs if n in sums else 0 for n in range(len(self.revisions))]
         header = {"format": FORMAT, "version": VERSION, "study": self.described, "runs": runs}
-        arrays = {f"{x}_{n}": getattr(one, x) for n, one in enumerate(sums) for x in ARRAYS}
+        header["revisions"] = self.revisions
+        arrays = {f"{x}_{n}": getattr(one, x) for n, one in sums.items() for x in ARRAYS}
         with replacing(self.path) as file:
             np.savez(file, header=json.dumps(header), **arrays)
         self._due = time.monotonic() + max(1.0, 50 * (time.monotonic() - start))

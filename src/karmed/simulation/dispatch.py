@@ -120,8 +120,8 @@ def play_study(
         compile_all(kernel_of(loop) for loop in loops if study.is_built_in(loop.learner.policy))
     if study.device != "cpu":
         _rehearse(study, loops)
-    sums = list(checkpoint.sums) if checkpoint else []
-    before = summed = sum(one.runs for one in sums) * study.steps
+    sums = dict(checkpoint.sums) if checkpoint else {}
+    before = summed = sum(one.runs for one in sums.values()) * study.steps
     waiting: deque[tuple[int, Future[list[Sums]]]] = deque()
     pool = Threads(study, threads) if executor is None else Workers(study, executor)
 
@@ -133,7 +133,7 @@ def play_study(
         if not wait([future], timeout=0.1).done:
             return
         for batch in future.result():
-            sums[n:] = [sums[n].plus(batch) if n < len(sums) else batch]
+            sums[n] = sums[n].plus(batch) if n in sums else batch
             summed += batch.runs * study.steps
         waiting.popleft()
         if checkpoint:
@@ -144,7 +144,7 @@ def play_study(
             stack.callback(checkpoint.keep, sums, at_once=True)
         stack.callback(pool.close)
         stack.callback(lambda: [future.cancel() for _, future in waiting])
-        starts = [one.runs for one in sums] + [0] * len(loops)
+        starts = [sums[n].runs if n in sums else 0 for n in range(len(loops))]
         for n, loop in enumerate(loops):
             if batches := range(starts[n], study.runs, study.batch(loop)):
                 for future in pool.submit(loop, batches):
@@ -153,4 +153,4 @@ def play_study(
                         collect()
         while waiting:
             collect()
-    return sums
+    return [sums[n] for n in range(len(loops))]

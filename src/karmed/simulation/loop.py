@@ -82,9 +82,8 @@ class SimulationLoop(Spec):
         return own[start * lanes : (start + self.world.k) * lanes].reshape(-1, lanes)
 
     def turn(self, step: int) -> Turn:
-        return Turn(
-            max(step - self.delay, 0) + 1.0, int(self.learner.capacity), self.world.key, step
-        )
+        t = max(step - self.delay, 0) + 1.0
+        return Turn(t, int(self.learner.capacity), self.world.key, step, 0.0)
 
     def segment(self, step: int) -> Problem:
         at = int(self.starts[step // self.every % len(self.starts)])

@@ -9,7 +9,8 @@ from karmed.checks import InputError
 from karmed.checks.durations import seconds_in
 from karmed.checks.labels import Places
 from karmed.compiler.primitives import Cells, pack, read
-from karmed.estimators.drift import ArmBelief, DriftFilter
+from karmed.engine.state import side_by_side
+from karmed.estimators.drift import DriftFilter
 from karmed.estimators.schedules import Rate, as_schedule, checked_step_size
 from karmed.inference import levels
 from karmed.inference.intervals import interval
@@ -147,15 +148,19 @@ class Estimator:
         return levels.levelled(blocks, counts, counts.sum(axis=1))
 
     def _beliefs(self) -> Any:
-        """`ArmBelief` with a column for each field. Those that we use come before any array."""
-        return ArmBelief(*self.beliefs.reshape(self.k, -1).T[: len(ArmBelief._fields)])
+        """An `ArmBelief` whose numbers run over all arms."""
+        return side_by_side(self.follower.arm, self.beliefs.reshape(self.k, -1)).belief
 
     def _followed(self) -> tuple[Cells, Cells, Cells]:
         """The drift filter's values, noises and effective counts."""
         world, rows, *_ = read(self.follower.start, self.shared, 0, 1)
-        arms = self._beliefs()
-        variance = arms.variance + self.follower.drift_filter.staleness(arms, world, rows)
-        return arms.value, arms.noise, (arms.count > 0) / variance
+        arms, rules = self._beliefs(), self.follower.drift_filter
+        tried = arms.count > 0
+        return (
+            tried * rules.value(arms, world),
+            arms.noise,
+            tried / rules.variance(arms, world, rows),
+        )
 
 
 def _seconds(half_life: HalfLife, log: Log) -> float:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from karmed.compiler.primitives import Cells, Fixed, larger, pack, read, write
 from karmed.compiler.spec import Spec
-from karmed.estimators.drift import UNTRIED, ArmBelief, DriftFilter, SharedBelief
+from karmed.estimators.beliefs import UNTRIED, ArmBelief, SharedBelief
+from karmed.estimators.drift import DriftFilter
 from karmed.estimators.schedules import Schedule
 from karmed.estimators.update import toward
 
@@ -104,7 +105,8 @@ class Follower(Spec):
             at, reward, t = arms[row] * self.width, rewards[row], t + 1.0
             belief, average = read(self.arm, state, at, 1)
             if belief.count:
-                own, plain = own + (reward - belief.value) ** 2, plain + (reward - average) ** 2
+                own += (reward - self.drift_filter.value(belief, world)) ** 2
+                plain += (reward - average) ** 2
             world = self.drift_filter.observe(belief, world, t, reward)
             average = toward(average, reward, 1.0 / world.latest.count)
             write(self.arm, Followed(world.latest, average), state, at, 1)

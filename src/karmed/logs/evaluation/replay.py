@@ -58,6 +58,8 @@ class Replayer(Spec):
                     return False
                 x = rewards[row] - self.origin
                 sums[1], sums[2], sums[3] = sums[1] + 1.0, sums[2] + x, sums[3] + x * x
+            else:
+                self.rules.withdraw(memory)
         sums[0] += len(arms)
         return True
 
