@@ -72,6 +72,24 @@ def test_values_follow_the_common_level_while_an_arm_is_not_played():
     assert unplayed.low < 6 < unplayed.high
 
 
+def test_a_step_in_the_level_is_not_taken_for_a_change_in_every_arm():
+    levels, offsets = [0, 2, 1, -1, 0, 3], np.array([0.5, 0.3, 0.1, 0])
+    problem = ka.Switching([ka.Gaussian(means=level + offsets) for level in levels], 2000)
+    assert regret(problem, 12_000, 128) < 450  # With no alarm over all arms it is over 600.
+
+
+def test_a_few_misses_do_not_sink_an_arm_that_nearly_always_pays():
+    agent = ka.Agent(AUTO, 1)
+    agent.update_many(np.zeros(20_005, int), np.append(np.arange(20_000) % 50 != 25, [0] * 5))
+    assert agent.values[0] > 0.9
+
+
+def test_an_arm_that_missed_once_is_tried_again_in_a_long_run():
+    (agent := ka.Agent(AUTO, 2)).update(0, 0)
+    agent.update_many(np.ones(40_000, int), np.arange(40_000) % 10 != 5)
+    assert agent.probabilities()[0] > 0.5
+
+
 def test_the_skew_does_not_depend_on_when_a_rare_reward_came():
     for row in (0, 1, 50, 399):
         (agent := ka.Agent(AUTO, 2)).update_many(np.arange(400) % 2, np.arange(400) == row)

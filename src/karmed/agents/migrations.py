@@ -23,6 +23,7 @@ def _add_common_level(shared: dict[str, Any], state: dict[str, Any]) -> None:
     """
     state["has_varied"] = [float(noise > 0) for noise in state["noise"]]
     shared |= {"world.latest.has_varied": 0.0, "world.common": 0.0, "world.apart": 1.0}
+    shared |= {"world.rise": 0.0, "world.fall": 0.0}
     shared |= {"world.rarity": 0.0, "least_pulls": 0.0}  # The next reward sets these.
     for level, n in enumerate(SHARED_FILTERS):
         state[f"means.{n}"], state[f"variances.{n}"] = state["value"], state["variance"]

@@ -40,6 +40,8 @@ class SharedBelief(NamedTuple):
     apart: float  # The weight of the filters in which arms move apart.
     common: float  # The sum of the levels, each times its filter's weight.
     jumps: float
+    rise: float  # The evidence, from all arms, that the level has stepped up.
+    fall: float  # And down.
     shaken: float  # The variance that jumps of other arms have added to every arm, in all.
     origin: float  # The first reward. Values are summed from here, to keep their precision.
     tried: float
@@ -62,4 +64,4 @@ UNTRIED = ArmBelief(0.0, 0.0, 1.0, *[0.0] * 7, np.zeros(FILTERS), np.ones(FILTER
 
 def before_any_reward(weights: Cells) -> SharedBelief:
     levels, apart = (np.zeros(COMMON), np.zeros(COMMON)), float(weights[:APART].sum())
-    return SharedBelief(weights, *levels, apart, *[0.0] * 16, UNTRIED)  # type: ignore[call-arg,arg-type]
+    return SharedBelief(weights, *levels, apart, *[0.0] * 18, UNTRIED)  # type: ignore[call-arg,arg-type]

@@ -29,15 +29,17 @@ TINY = 1e-250
 class DriftFilter(Spec):
     """The rules, and their constants, which `benchmarks/tune_auto.py` searches for."""
 
-    common_prior: float = 0.5
+    common_prior: float = 0.45
     """The prior weight of each filter with a common level, over that of the filter before it."""
     prior_return: float = 0.5
     """At step t, this over t + 10 of the weights goes back to the prior; less if rewards are rare,
     since a drift in units of their noise is then a much larger part of their mean."""
-    max_squared_error: float = 9.0
+    max_squared_error: float = 10.0
     """The most that one squared error can count, in units of the noise."""
-    alarm_threshold: float = 1.3
+    alarm_threshold: float = 1.35
     """The evidence that raises an alarm, over ln of the steps between jumps so far."""
+    level_threshold: float = 0.75
+    """The part of that evidence which, from other arms, is taken for a step in the level."""
     pooled_count: float = 20.0
     """How many of an arm's own rewards the pooled noise is worth, over 1 + skewness²."""
 
@@ -98,15 +100,22 @@ class DriftFilter(Spec):
 
         # Page's cumulative sums. Errors are clipped, so that no single reward raises an alarm.
         z = smaller(larger(error * sqrt(precision), -2.0), 2.0)
+        alarm = self.alarm_threshold * log((t + 100.0) / (1.0 + world.jumps))
         rise, fall = larger(arm.rise + z - 0.5, 0.0), larger(arm.fall - z - 0.5, 0.0)
-        jumped = larger(rise, fall) > self.alarm_threshold * log((t + 100.0) / (1.0 + world.jumps))
+        jumped = larger(rise, fall) > alarm
         recent = where(is_new, reward, arm.recent + 0.25 * (reward - arm.recent))
         squared_jump = smaller((recent - reward + error) ** 2 * precision + 1.0, 100.0)
         shock = where(jumped, 0.5 * squared_jump, 0.0)
 
+        # A step in the level scatters the choices, so it shows only in sums over all arms.
+        all_rise, all_fall = larger(world.rise + z - 0.5, 0.0), larger(world.fall - z - 0.5, 0.0)
+        stepped = larger(all_rise - rise, all_fall - fall) > self.level_threshold * alarm
+        alarms = world.jumps + jumped, where(stepped, 0.0, all_rise), where(stepped, 0.0, all_fall)
+
         surprise = smaller(square * inflation * inflation * precision, self.max_squared_error)
-        total = _step_apart(arm, world, t, reward, (error, precision, surprise))
-        total += _step_together(arm, world, reward, shock, (error, precision, surprise))
+        fit = error, precision, surprise
+        total = _step_apart(arm, world, t, reward, fit)
+        total += _step_together(arm, world, reward, shock + stepped, fit)
         if is_new | jumped:  # The alarm may be false, so the arm is made unsure, and tried again.
             for n in range(APART):
                 world.latest.means[n], world.latest.variances[n] = recent, where(is_new, 1.0, shock)
@@ -133,7 +142,7 @@ class DriftFilter(Spec):
             world.latest.means,
             world.latest.variances,
         )
-        return _pooled(arm, latest, world, world.jumps + jumped, square, error)
+        return _pooled(arm, latest, world, alarms, square, error)
 
 
 Fit = tuple[float, float, float]
@@ -186,8 +195,9 @@ def _likelihood(arm: ArmBelief, miss: float, gain: float, fit: Fit) -> float:
     evidence = where(arm.count == 0, 0.0, 0.5) * (
         spread - precision * (miss * miss - error * error)
     )
-    # (1 + x/8)⁸ is near eˣ for the small x that are usual, cheap, and bounded for the others.
-    base = 1.0 + smaller(larger(evidence, -7.0), 20.0) / 8.0
+    # (1 + x/8)⁸ is near eˣ for the small x that are usual, and cheap. It is bounded for the
+    # others, or two misses in a row, from an arm that nearly always pays, would pass for drift.
+    base = 1.0 + smaller(larger(evidence, -7.0), 3.0) / 8.0
     fourth = (base * base) * (base * base)
     return fourth * fourth
 
@@ -208,7 +218,12 @@ def _mixture(world: SharedBelief, noise: float) -> tuple[float, float]:
 
 
 def _pooled(
-    old: ArmBelief, new: ArmBelief, world: SharedBelief, jumps: float, square: float, error: float
+    old: ArmBelief,
+    new: ArmBelief,
+    world: SharedBelief,
+    alarms: tuple[float, float, float],
+    square: float,
+    error: float,
 ) -> SharedBelief:
     """The world, with an arm's old state taken out of the sums and its new one put in."""
     origin = where(world.tried == 0, new.value, world.origin)
@@ -243,7 +258,9 @@ def _pooled(
         world.level_variances,
         apart,
         common,
-        jumps,
+        alarms[0],
+        alarms[1],
+        alarms[2],
         new.shaken,
         origin,
         tried,

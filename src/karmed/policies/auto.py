@@ -14,6 +14,7 @@ from karmed.random import uniform
 
 FLOOR = 0.02
 STRETCH = 0.75
+LONG_RUN = 7.0
 MOST_UNPAID = 0.2
 """The most of all pulls that go to arms whose rewards have all been alike."""
 
@@ -21,8 +22,10 @@ MOST_UNPAID = 0.2
 class AutoConstants(Spec):
     """The constants of the choice, which `benchmarks/tune_auto.py` searches for."""
 
-    bonus_scale: float = 0.29
+    bonus_scale: float = 0.31
     """The bonus, in standard errors, over ln(1 + horizon·variance)."""
+    long_run_bonus: float = 1.0
+    """What is added to that once the log passes 7: a long run can afford to try an arm again."""
     least_horizon: float = 1000.0
     """On still arms the horizon is t and this many steps."""
     staleness_weight: float = 1.4
@@ -35,8 +38,8 @@ class AutoConstants(Spec):
     """The scale of a priority's jitter, in standard errors of the arm's value."""
     trial_rate: float = 5.2
     """By step t, 10 and this times √t arms may have been tried."""
-    unpaid_pulls: float = 4.0
-    """The pulls that an arm whose rewards are all alike gets, over skewness² · ln t."""
+    unpaid_pulls: float = 4.5
+    """The pulls that an arm whose rewards are all alike gets, over (skewness² − 1)·ln t."""
 
 
 class AutoShared(NamedTuple):
@@ -101,7 +104,7 @@ class Auto(Policy[ArmBelief]):
         opening = where(is_due, world.level + 1.5 * width, mean - 9.0 * width)
 
         # Where rewards are rare and large, an arm that has never paid is of unknown size.
-        rarity = where(is_due & (world.third > 0), world.rarity, 0.0)
+        rarity = where(is_due & (world.third > 0), larger(world.rarity - 1.0, 0.0), 0.0)
         least_pulls = smaller(tune.unpaid_pulls * rarity * log(t), MOST_UNPAID * t / now.k)
         return AutoShared(
             world, mean, trust, highest, ceiling, horizon, least_pulls, opening, width
@@ -140,10 +143,8 @@ class Auto(Policy[ArmBelief]):
         staleness = self.drift_filter.staleness(arm, world, now.t)
         variance = kept * arm.variance + tune.staleness_weight * staleness
 
-        errors, skew = (
-            tune.bonus_scale * log(1.0 + view.horizon * variance),
-            larger(world.third, 0.0),
-        )
+        stakes, skew = log(1.0 + view.horizon * variance), larger(world.third, 0.0)
+        errors = tune.bonus_scale * stakes + tune.long_run_bonus * larger(stakes - LONG_RUN, 0.0)
         bonus = _score_bound(errors, variance, noise, skew)
         jitter = tune.jitter * sqrt(variance * (noise + skew * bonus))
         if now.waiting:  # What the awaited rewards will settle is drawn, as Thompson would draw it.
