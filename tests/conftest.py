@@ -7,6 +7,7 @@ import types
 
 import postgres
 import pytest
+import stores
 from hypothesis import settings
 
 gc.set_threshold(100_000)  # Most of the time goes on compiling, and a tenth of that on this.
@@ -48,6 +49,17 @@ def cli(tmp_path, monkeypatch, capsys):
         return stop.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Where a SQLite store may go."""
+    return tmp_path / "e.db"
+
+
+@pytest.fixture
+def clock(file, monkeypatch):
+    return stores.Clock(file, monkeypatch)
 
 
 def require(is_installed, what):

@@ -23,16 +23,6 @@ def create(store, policy=None, arms="abc", default=0.0, window=600, name="e"):
     )
 
 
-@pytest.fixture
-def file(tmp_path):
-    return tmp_path / "e.db"
-
-
-@pytest.fixture
-def clock(file, monkeypatch):
-    return stores.Clock(file, monkeypatch)
-
-
 def replayed(experiment, policy, arms):
     log, agent = experiment.log(), ka.Agent(policy, list(arms))
     log = (

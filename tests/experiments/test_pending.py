@@ -6,7 +6,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import stores
 
 import karmed as ka
 from karmed.experiments import sync
@@ -19,16 +18,6 @@ def create(store, policy, arms, default=0.0, window=600):
     return ka.Experiment.create(
         "e", list(arms), policy, default_reward=default, window=window, store=store
     )
-
-
-@pytest.fixture
-def file(tmp_path):
-    return tmp_path / "e.db"
-
-
-@pytest.fixture
-def clock(file, monkeypatch):
-    return stores.Clock(file, monkeypatch)
 
 
 @pytest.mark.parametrize("default", [0.0, None])

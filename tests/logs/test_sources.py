@@ -2,6 +2,7 @@
 
 import decimal
 import gzip
+import io
 import json
 import sys
 import uuid
@@ -15,6 +16,7 @@ from log_files import book, read, rows, zipped
 
 import karmed as ka
 from karmed.logs.reading.sources import records
+from karmed.logs.reading.sources.archives import unpacked
 
 PARTS = {f"part-{n}.csv": f"arm,reward\na,{n}\n" for n in (10, 9)}
 
@@ -122,6 +124,14 @@ def test_an_export_is_read_back(form, cli, tmp_path):
     out = cli("experiment", "export", "e", "--store", "e.db", *form)[1]
     assert (ka.read_log(tmp_path / "log") if "log" in form else read(out)).arms == arms
     assert not {"\x1b", "\r"} & {*"".join(cli("experiment", "status", "e", "--store", "e.db")[1:])}
+
+
+def test_a_file_that_expands_hugely_is_refused_near_its_start():
+    content = gzip.compress(b"a,1\n" * 2**20) * 2000
+    opened = unpacked(gzip.open, file := io.BytesIO(content), len(content))
+    with pytest.raises(ka.InputError, match="200 times"):
+        opened.read(2**27)  # By the size of the whole file, this much would be allowed.
+    assert file.tell() < 300_000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="this reads Linux's record of peak memory")

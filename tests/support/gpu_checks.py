@@ -48,8 +48,9 @@ def agree(steps, runs, tolerance):
 
 
 def on_the_simulator():
-    """Tiny limits, so that bins, tiles, launches and batches all end in awkward places."""
+    """Tiny limits, so that bins, tiles, blocks, launches and batches all end in awkward places."""
     study.MOST_POINTS, study.GPU_RUNS, executor.MOST_POINTS = 12, 5, 9
+    executor.THREADS = 4
     study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
     np.seterr(all="ignore")
     agree(steps=23, runs=6, tolerance=0)

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from karmed.checks import InputError, shown
 from karmed.logs.reading.options import Options
-from karmed.logs.reading.sources.archives import Borrowed, check_expansion, unpacker
+from karmed.logs.reading.sources.archives import Borrowed, check_expansion, unpacked, unpacker
 from karmed.logs.reading.sources.delimited import from_text
 from karmed.logs.reading.sources.frames import from_arrow, from_pandas, from_parquet
 from karmed.logs.reading.sources.paths import NOT_DATA, by_name, files_in, partition_of
@@ -104,7 +104,7 @@ class Opener:
             raise RecursionError
         head = reopen().read(HEAD_BYTES)
         if unpack := unpacker(head):
-            yield from self.sources(lambda: Borrowed(unpack(reopen()), self.size), depth + 1)
+            yield from self.sources(lambda: unpacked(unpack, reopen(), self.size), depth + 1)
         elif head.startswith(b"SQLite format 3"):
             raise InputError(
                 "it is a database; for an experiment, use karmed experiment export NAME"
