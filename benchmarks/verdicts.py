@@ -5,8 +5,10 @@ The seeds are not those that the methods' constants were chosen on.
 
 import itertools
 import multiprocessing
+import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -119,6 +121,8 @@ def others(pool):
 
 
 def main():
-    with multiprocessing.get_context("spawn").Pool() as pool:
+    with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):  # Or its idle threads would spin.
+        pool = multiprocessing.get_context("spawn").Pool()
+    with pool:
         for part in (false_winners, power, stops, intervals, others):
             part(pool)
