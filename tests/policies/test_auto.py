@@ -136,10 +136,13 @@ def test_a_long_start_with_no_clicks_does_not_stall_it():
 @pytest.mark.parametrize("seed", range(5))
 def test_decisions_between_rewards_are_spread_and_no_arm_is_shut_out(seed):
     agent, rng = ka.Agent(AUTO, 4, seed=seed), np.random.default_rng(seed)
+    spread = []
     for _ in range(10):
         arms = agent.select_many(200)
         assert len(set(arms)) > 1
+        spread.append(np.bincount(arms).max() < 190)
         agent.update_many(arms, np.array([1, 1, 0.9, -5])[arms] + rng.normal(size=200))
+    assert sum(spread) >= 4
     assert min(agent.probabilities().values()) > 1e-4
     agent.add_arm(4)
     assert 0.3 < agent.probabilities()[4] < 0.95
