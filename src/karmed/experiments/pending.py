@@ -1,8 +1,7 @@
 """What a policy is told of the decisions whose rewards may still come.
 
 A reward that has come is evidence. With a default reward, so is silence, in part: if a third of
-all rewards come within a minute, three decisions that are a minute old count as one. That is the
-estimator of Vernade, Cappé and Perchet, "Stochastic bandit models for delayed conversions" (2017).
+all rewards come within a minute, three decisions that are a minute old count as one.
 
 The other decisions are *outstanding*, and are not knowledge. A policy that draws its choices
 spreads them anyway, and is told only their number. Any other would repeat one choice until a
@@ -40,7 +39,7 @@ class Evidence:
         if state.pending and not isnan(state.default):
             rows, window = state.rows(0, state.seq + 1), state.definition.window
             self._arrived = state.delays.arrived(self._ages(rows), rows.delays / window)
-        state.replay(self, Evidence._take, 0, state.seq + 1)
+        state.replay(self, Evidence._take, state.seq + 1)
 
     def add_arm(self) -> None:
         self._table.add_arm()

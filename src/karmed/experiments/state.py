@@ -35,7 +35,7 @@ class HasArms(Protocol):
     def remove_arm(self, place: int) -> None: ...
 
 
-Learner = TypeVar("Learner", bound=HasArms)
+Table = TypeVar("Table", bound=HasArms)
 
 
 class Rows(NamedTuple):
@@ -164,8 +164,8 @@ class LogState:
         """Fold in what is final. Only the log's own time can tell: a reward may be on its way."""
         end = self.first_open(self.time)
         if end > self.settled_seq + 1:
-            self.replay(self.settled, self.as_logged, 0, end)
-            self.replay(self.answers, _count_answers, 0, end)
+            self.replay(self.settled, self.as_logged, end)
+            self.replay(self.answers, _count_answers, end)
             self.delays = self.delays.plus(self.rows(0, end).delays / self.definition.window)
             rows = bisect_left(self._seqs, end)
             for column in (self._seqs, *self._columns):
@@ -181,12 +181,11 @@ class LogState:
         rewards = np.where(np.isnan(rows.rewards), self.default, rows.rewards)
         feed(table, rows.places, rewards, rows.probabilities)
 
-    def replay(
-        self, table: Learner, learn: Callable[[Learner, Rows], None], start: int, end: int
-    ) -> None:
-        """Put the pending decisions and changes with seqs from `start` up to `end` to a table."""
+    def replay(self, table: Table, learn: Callable[[Table, Rows], None], end: int) -> None:
+        """Put the pending decisions and changes with seqs before `end` to a table."""
+        start = 0
         for change in self._changes:
-            if start <= change.seq < end:
+            if change.seq < end:
                 learn(table, self.rows(start, change.seq))
                 table.add_arm() if change.place is None else table.remove_arm(change.place)
                 start = change.seq
@@ -203,7 +202,7 @@ class LogState:
 
     def present(self) -> ArmTable:
         """A table that has learnt the log as it stands."""
-        self.replay(table := self.settled.twin(0), self.as_logged, 0, self.seq + 1)
+        self.replay(table := self.settled.twin(0), self.as_logged, self.seq + 1)
         return table
 
 

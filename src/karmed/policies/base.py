@@ -89,7 +89,7 @@ class Policy(Spec, Generic[Arm]):
     def current_value(self, arm: Arm, now: Now) -> float:
         """An arm's estimate, where other arms' rewards may have moved it since its own latest.
 
-        It is not compiled, and each field of `arm` may have a last axis that runs over the arms.
+        Engines call it as plain Python, and each field of `arm` has a last axis over the arms.
         """
         return arm.value  # type: ignore[attr-defined,no-any-return]
 
