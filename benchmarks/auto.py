@@ -41,7 +41,7 @@ def long_runs():
     print("\n| Still clicks | Mean | 99th percentile | Worst |\n|---|--:|--:|--:|")
     for steps in (300_000, 10**6):
         for policy in (ka.Auto(), ka.BetaThompson()):
-            regrets = ka.simulate(policy, STILL_CLICKS, steps, 1024, 1000)._sums[0].regrets  # noqa: SLF001
+            regrets = ka.simulate(policy, STILL_CLICKS, steps, 1024, 1000).runs["regret"]
             figures = regrets.mean(), np.quantile(regrets, 0.99), regrets.max()
             cells = " | ".join(f"{x:,.0f}" for x in figures)
             print(f"| `{type(policy).__name__}`, {steps:,} steps | {cells} |", flush=True)

@@ -86,13 +86,17 @@ def ascend(preferences, baseline, pi, chosen, reward, t):
     preferences[chosen] += push
 
 
-def loop(choose, learn=average, *, bernoulli=False, drift=0.0):
-    """Compile a study. It returns the mean regret at the last step."""
+def loop(choose, learn=average, *, bernoulli=False, drift=0.0, room=0):
+    """Compile a study. It returns the mean regret at the last step.
+
+    The third array has `room` for so many more numbers.
+    """
 
     @numba.njit(nogil=True, error_model="numpy")
     def play(rng, k, steps, runs):
         width = -(-steps // 10_000)
-        sums, q, n, work = np.zeros((-(-steps // width), 5)), np.empty(k), np.empty(k), np.empty(k)
+        sums, q, n = np.zeros((-(-steps // width), 5)), np.empty(k), np.empty(k)
+        work = np.empty(k + room)
         for _ in range(runs):
             means = rng.random(k) if bernoulli else rng.standard_normal(k)
             best, regret, point, left = means.max(), 0.0, 0, width

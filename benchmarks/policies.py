@@ -132,6 +132,72 @@ def top_two(rng, q, n, work, t):
     return plain.sample(rng, work)
 
 
+@inline
+def imed(rng, q, n, work, t):
+    """The logarithms that depend on one arm alone are kept, after the arms' indices."""
+    k = len(q)
+    if t <= k:
+        return t - 1
+    best = q.max()
+    log_best, log_rest = math.log(best + 1e-300), math.log(1 - best + 1e-300)
+    for arm in range(k):
+        kl = work[k + arm] - q[arm] * log_best - (1 - q[arm]) * log_rest if q[arm] < best else 0.0
+        work[arm] = -n[arm] * kl - work[2 * k + arm]
+    return argmax(rng, work[:k])
+
+
+@inline
+def keep_logs(q, n, work, arm, reward, t):
+    average(q, n, work, arm, reward, t)
+    p, k = q[arm], len(q)
+    work[k + arm] = p * math.log(p + 1e-300) + (1 - p) * math.log(1 - p + 1e-300)
+    work[2 * k + arm] = math.log(n[arm])
+
+
+@inline
+def tsallis(rng, losses, last, p, t):
+    """The paper's Newton's method, from the last step's x, until the sum is within 1e-6 of 1."""
+    x = min(last[0] if t > 1 else 0.0, losses.min() - math.sqrt(t))
+    while True:
+        total, slope = 0.0, 0.0
+        for arm in range(len(p)):
+            inverse = 1 / (losses[arm] - x)
+            p[arm] = t * inverse * inverse
+            total, slope = total + p[arm], slope + 2 * p[arm] * inverse
+        if abs(total - 1) < 1e-6:
+            last[0] = x
+            return sample(rng, p)
+        x = min(x - (total - 1) / slope, losses.min() - math.sqrt(t))
+
+
+@inline
+def add_loss(losses, last, p, arm, reward, t):
+    losses[arm] += (1 - reward) / p[arm]
+
+
+WINDOW = 1000
+
+
+@inline
+def sliding_ucb(rng, totals, n, work, t):
+    log_t = math.log(min(t, WINDOW))
+    for arm in range(len(n)):
+        inverse = 1 / max(n[arm], 1.0)
+        work[arm] = totals[arm] * inverse + 2 * math.sqrt(log_t * inverse) if n[arm] else math.inf
+    return argmax(rng, work[: len(n)])
+
+
+@inline
+def slide(totals, n, work, arm, reward, t):
+    oldest = len(n) + 2 * (t % WINDOW)
+    if t > WINDOW:
+        n[int(work[oldest])] -= 1
+        totals[int(work[oldest])] -= work[oldest + 1]
+    work[oldest], work[oldest + 1] = arm, reward
+    n[arm] += 1
+    totals[arm] += reward
+
+
 def spelt_out(value, count, step):
     return value + 2 * math.sqrt(math.log(step) / count)
 
@@ -150,13 +216,17 @@ CASES = [
     (ka.KLUCB(), CLICKS, klucb, average),
     (ka.BetaThompson(), CLICKS, beta_thompson, average),
     (ka.Exp3(0.1), CLICKS, exp3, reweigh),
+    (ka.IMED(), CLICKS, imed, keep_logs),
+    (ka.TsallisINF(), CLICKS, tsallis, add_loss),
 ]
 
 
 def main():
     heading("10 arms, 1,000 steps")
     for policy, problem, choose, learn in CASES:
-        study = loop(choose, learn, bernoulli=problem is CLICKS)
+        study = loop(choose, learn, bernoulli=problem is CLICKS, room=20 * (choose is imed))
         against_loop(f"`{policy}`", policy, study, problem, runs=8000)
+    sliding, study = ka.UCB(2, window=WINDOW), loop(sliding_ucb, slide, room=2 * WINDOW)
+    against_loop(f"`{sliding}`, 5,000 steps", sliding, study, steps=5000, runs=2000)
     own, built_in = (ours(p, TESTBED, 1000, 20_000) for p in (ka.IndexPolicy(spelt_out), ka.UCB(2)))
     compare("`IndexPolicy` that spells out UCB", own, "`UCB(2)`", built_in, 2e7)

@@ -10,9 +10,16 @@ import pytest
 import stores
 from hypothesis import settings
 
-gc.set_threshold(100_000)  # Most of the time goes on compiling, and a tenth of that on this.
+gc.set_threshold(500_000)  # Most of the time goes on compiling, and a tenth of that on this.
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _no_open_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 # The public names, besides policies and problems. Each is imported when it is first used, since
 # many need Numba or pandas. Type checkers read this file, and so does `__init__.py`.
+from . import figures as figures
 from .agents.action_values import ActionValues as ActionValues
 from .agents.agent import Agent as Agent
 from .checks import InputError as InputError
@@ -23,7 +24,11 @@ from .logs.log import Log as Log
 from .logs.reading import read_log as read_log
 from .policies.base import Policy as Policy
 from .problems.base import Problem as Problem
+from .problems.bounds import lai_robbins as lai_robbins
 from .simulation import Result as Result
+from .simulation import Results as Results
 from .simulation import simulate as simulate
 from .simulation.conformance import check_policy as check_policy
+from .simulation.problem_check import check_problem as check_problem
+from .simulation.trace import Trace as Trace
 from .tuning import tune as tune

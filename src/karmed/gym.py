@@ -6,22 +6,26 @@ import numpy as np
 
 from karmed.checks import InputError, shown, whole
 from karmed.checks.extras import needing
-from karmed.compiler.primitives import Cells, Fixed
+from karmed.compiler.primitives import Cells
 from karmed.notation import parse_problem
 from karmed.problems.base import Problem
 from karmed.problems.switching import Switching, checked_problem
-from karmed.problems.world import World
+from karmed.problems.world import StatefulWorld, World, world_for
 from karmed.random import fork
 
 with needing("gym"):
     import gymnasium
 
 
-class Episode(World):
+class OneRun(World):
     """The world of one run, played in plain Python. With no other runs, it needs no run key."""
 
     def draws(self, memory: Cells, run_keys: Any, purpose: int, step: int, arm: int) -> Any:
         return [fork(fork(fork(self.key, purpose), step), arm)]
+
+
+class OneStatefulRun(OneRun, StatefulWorld):
+    pass
 
 
 class BanditEnv(gymnasium.Env[Any, Any]):
@@ -46,7 +50,10 @@ class BanditEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        self._world = Episode(self.problem.k, Fixed(1), int(self.np_random.integers(2**53)))
+        world = world_for(self.problem.problems[0], 1, int(self.np_random.integers(2**53)))
+        self._world = (OneStatefulRun if isinstance(world, StatefulWorld) else OneRun)(
+            **vars(world)
+        )
         self._memory, self._step = np.zeros(self._world.size), 0
         return 0, {}
 
@@ -55,13 +62,13 @@ class BanditEnv(gymnasium.Env[Any, Any]):
             raise InputError(f"unknown arm {shown(action)}; arms are 0 to {self.problem.k - 1}")
         segment, into = divmod(self._step, self.problem.every)
         problem = self.problem.problems[segment % len(self.problem.problems)]
-        world, reward, place = self._world, np.zeros(1), (self._memory, None, problem, self._step)
+        world, reward, place = self._world, np.zeros(1), (self._memory, [0], problem, self._step)
         if into == 0:
             world.start(*place)
-        world.pay(*place, np.array([action]), reward)
+        world.pay(*place, arms := np.array([action]), reward)
         regret = world.regret(self._memory, 0)
-        if problem.moves:
-            world.move(*place)
+        if problem.moves and self._step + 1 != self.steps:
+            world.move(*place, arms)
         self._step += 1
         info = {"regret": regret, "optimal": regret == 0}
         return 0, reward.item(), False, self._step >= self.steps, info

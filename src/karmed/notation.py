@@ -10,10 +10,11 @@ from typing import Any
 
 from karmed import policies, problems
 from karmed.checks import InputError, shown, unknown
+from karmed.compiler.fingerprints import is_ours
 from karmed.estimators.schedules import Harmonic, Polynomial, Unbiased
 from karmed.policies.base import Policy
 from karmed.problems.base import Problem
-from karmed.problems.switching import Switching
+from karmed.problems.switching import Switching, segments_of
 
 POLICIES: dict[str, Any] = {name: getattr(policies, name) for name in policies.__all__}
 PROBLEMS: dict[str, Any] = {name: getattr(problems, name) for name in problems.__all__}
@@ -39,16 +40,21 @@ def parse_policies(text: str) -> list[Policy[Any]]:
     return _parse(text, "policy", POLICIES, SCHEDULES)
 
 
+def parse_problems(text: str) -> list[Problem | Switching]:
+    """The problems that a text names. A list where a number is wanted is a sweep."""
+    return _parse(text, "problem", PROBLEMS, PROBLEMS)
+
+
 def parse_problem(text: str) -> Problem | Switching:
     """The problem that a text names.
 
     >>> parse_problem("Switching([Gaussian(k=2)] * 2, every=5)")
     Switching(problems=[Gaussian(k=2), Gaussian(k=2)], every=5)
     """
-    found = _parse(text, "problem", PROBLEMS, PROBLEMS)
+    found = parse_problems(text)
     if len(found) > 1:
-        raise InputError(f"{shown(text)} has a list where a number is wanted; only policies sweep")
-    return found[0]  # type: ignore[no-any-return]
+        raise InputError(f"{shown(text)} has a list where a number is wanted; give one problem")
+    return found[0]
 
 
 def parse_rate(text: str) -> Any:
@@ -61,9 +67,18 @@ def parse_rate(text: str) -> Any:
 
 def spelling(policy: Policy[Any]) -> str | None:
     """Text that parses back to the policy, or None if it holds a user's code."""
-    parts = [policy, *(getattr(policy, field.name) for field in dataclasses.fields(policy))]
-    known = (*POLICIES.values(), *SCHEDULES.values(), int, float, bool, tuple, type(None))
-    return repr(policy) if all(type(part) in known for part in parts) else None
+    parts = [getattr(policy, field.name) for field in dataclasses.fields(policy)]
+    known = (*SCHEDULES.values(), int, float, bool, tuple, type(None))
+    is_built_in = is_ours(type(policy)) and type(policy).__name__ in POLICIES
+    return repr(policy) if is_built_in and all(type(part) in known for part in parts) else None
+
+
+def problem_spelling(problem: Problem | Switching) -> str | None:
+    """The same for a problem. One that is made from a log, or is very long, has none either."""
+    is_built_in = all(
+        type(x) in (problems.Gaussian, problems.Bernoulli) for x in segments_of(problem)
+    )
+    return text if is_built_in and len(text := repr(problem)) <= LONGEST_TEXT else None
 
 
 def _parse(text: str, kind: str, outer: Mapping[str, Any], inner: Mapping[str, Any]) -> list[Any]:

@@ -33,7 +33,7 @@ def test_a_message_hides_a_password_inside_a_list():
 
 
 def test_every_public_name_can_be_imported():
-    assert all(getattr(ka, name).__name__ == name for name in ka.__all__)
+    assert all(getattr(ka, name).__name__.removeprefix("karmed.") == name for name in ka.__all__)
     assert {"Agent", "UCB", "Gaussian", "InputError"} <= set(dir(ka))
 
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import karmed as ka
-from karmed.figures import FIGURES
 from karmed.notation import parse_policies, parse_problem
 
 
@@ -38,7 +37,7 @@ def test_json_has_the_numbers_of_python(cli):
         (["-p", "UCB([[1] * 9999] * 9999)"], "the most is 10,000"),
         (["--problem", "Gaussian(k=0)"], "k is 0"),
         (["--problem", "Gaussian(means=[nan, 1])"], "means[0] is nan"),
-        (["--problem", "Gaussian(k=[2, 3])"], "only policies sweep"),
+        (["--measure", "regret"], "add --plot"),
         (["--steps", "1e12", "--delay", "1e12", "--runs", "1"], "GB of memory"),
         (["--steps", "many"], "--steps"),
         (["--plot", "missing/a.png"], "'missing' does not exist"),
@@ -81,9 +80,9 @@ def test_a_repr_parses_back():
     assert parse_problem(repr(problem)) == problem
 
 
-@pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.parametrize("name", ["2.2", "weights"])  # tests/figures draws every one.
 def test_figures(cli, tmp_path, name):
-    assert cli("figure", name, "--runs", "24" if name != "ex2.11" else "1")[0] == 0
+    assert cli("figure", name, "--runs", "24")[0] == 0
     assert (tmp_path / f"figure-{name}.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -25,7 +25,7 @@ def test_a_sweep_of_a_parameter_compiles_once():
     built_in = ka.simulate([ka.UCB(c) for c in (0.5, 1, 2)], runs=64, seed=0).summary
     assert sweep.summary.regret[0] == own.regret[0]
     assert sweep.summary.regret.tolist() == pytest.approx(built_in.regret.tolist())
-    assert sweep.plot().axes[0].get_xlabel() == "parameter (·)"
+    assert sweep.plot(kind="sweep").axes[0].get_xlabel() == "parameter (·)"
     with pytest.raises(ka.InputError, match="give parameter="):
         ka.IndexPolicy(bonus)
 

@@ -28,7 +28,9 @@ def scalar_loops(policy):
 
 
 @pytest.mark.parametrize(
-    "policy", [ka.EpsilonGreedy(), ka.Gradient(), ka.BetaThompson(), ka.Auto()], ids=str
+    "policy",
+    [ka.EpsilonGreedy(), ka.Gradient(), ka.BetaThompson(), ka.Auto(), ka.TsallisINF()],
+    ids=str,
 )
 def test_every_loop_over_lanes_vectorises(policy):
     assert scalar_loops(policy) == 0

@@ -26,6 +26,7 @@ def the_testbed():
     for text, violin in zip(ax.texts, ax.collections[::2], strict=True):
         heights = violin.get_paths()[0].vertices[:, 1]
         assert (heights.min() + heights.max()) / 2 == pytest.approx(text.get_position()[1] - 0.1)
+    assert np.diff(sorted(text.get_position()[1] for text in ax.texts))[-1] > 0.5
     assert 0.4 < np.std([text.get_position()[1] for text in ax.texts]) < 1.8
 
 

@@ -198,7 +198,7 @@ def test_the_three_commands(cli, tmp_path):
     assert status == 0
     assert r"[red]\x1b[0m" in out
     assert "'=1+1" in (tmp_path / "a.csv").read_text()
-    assert "<!-- $x$ -->" in (tmp_path / "a.svg").read_text()
+    assert ">$x$</text>" in (tmp_path / "a.svg").read_text()
     _, out, err = cli(
         "evaluate", "log.csv", "-p", "EpsilonGreedy(0.05)", "--target", "$x$", "--json"
     )

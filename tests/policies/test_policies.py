@@ -233,4 +233,4 @@ def test_policies_for_clicks_refuse_other_rewards(policy):
 def test_the_list_has_every_policy(cli):
     out = cli("list")[1]
     assert all(f"  {name}(" in out for name in [*ka.policies.__all__, *ka.problems.__all__])
-    assert "UCB(c=2, discount=1, step_size=None)" in out
+    assert "UCB(c=2, discount=1, step_size=None, window=None)" in out

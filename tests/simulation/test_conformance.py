@@ -13,6 +13,7 @@ VARIANTS = [
     ka.EpsilonGreedy(ka.Harmonic(20), step_size=ka.Unbiased(0.2), initial=1),
     ka.UCB(0.5, discount=0.95),
     ka.BetaThompson((0.3, 0.5), discount=0.95),
+    ka.UCB(0.5, window=20),
     ka.KLUCB(discount=0.9),
     ka.GaussianThompson(discount=0.9),
 ]

@@ -154,6 +154,17 @@ def test_a_checkpoint_never_mixes_runs_of_the_old_auto_with_the_new(tmp_path):
         assert Checkpoint(path).revisions == [2, 1]
 
 
+def test_a_long_study_of_version_1_keeps_its_even_bins(tmp_path):
+    shutil.copy(Path(__file__).parent / "long-1.npz", path := tmp_path / "study.npz")
+    study = {"policies": [ka.Greedy(), ka.UCB()], "steps": 10_001, "runs": 64, "seed": 0}
+    fresh = ka.simulate(**study)
+    for _ in range(2):
+        resumed = ka.simulate(**study, checkpoint=path)
+        assert resumed.curves.step[:3].tolist() == [2, 4, 6]
+        pd.testing.assert_frame_equal(resumed.summary, fresh.summary)
+        pd.testing.assert_frame_equal(resumed.runs, fresh.runs)
+
+
 class Bonus(ka.Policy):
     size: float = 1.0
 

@@ -134,7 +134,7 @@ def test_errors_and_paired_gaps_match_scipy():
     result = ka.simulate(
         [ka.EpsilonGreedy(0.1), ka.EpsilonGreedy(0.5)], steps=3000, runs=300, seed=0
     )
-    best, other = (sums.regrets for sums in result._sums)
+    best, other = result.runs.regret.to_numpy().reshape(2, -1)
     row = result.summary.iloc[1]
     assert row.regret_se == pytest.approx(stats.sem(other))
     assert (row.gap_low, row.gap_high) == pytest.approx(
@@ -146,10 +146,10 @@ def test_errors_and_paired_gaps_match_scipy():
 def test_paired_error_holds_when_runs_share_groups():
     regrets = np.random.default_rng(0).normal(3, 2, 50_000)
     sums, nothing = (
-        Sums.of_batch(np.zeros(9), np.repeat(x[:999], 3)) for x in (regrets, 0 * regrets)
+        Sums.of_batch(np.zeros(9), np.repeat(x[:999], 4)) for x in (regrets, 0 * regrets)
     )
-    sums = sums.plus(Sums.of_batch(np.zeros(9), np.repeat(regrets[999:], 3)))
-    nothing = nothing.plus(Sums.of_batch(np.zeros(9), np.zeros(3 * 49_001)))
+    sums = sums.plus(Sums.of_batch(np.zeros(9), np.repeat(regrets[999:], 4)))
+    nothing = nothing.plus(Sums.of_batch(np.zeros(9), np.zeros(4 * 49_001)))
     assert len(sums.regrets) == study.GROUPS
     assert sums.errors[-1, 2] == pytest.approx(stats.sem(regrets))
     assert sums.paired_error(nothing) == pytest.approx(stats.sem(regrets), rel=0.02)
@@ -164,7 +164,8 @@ def test_long_runs_are_binned_and_the_summary_stays_exact():
     result = ka.simulate(EPSILON_GREEDY, steps=25_001, runs=1, seed=0)
     curves, row = result.curves, result.summary.iloc[0]
     widths = np.diff(curves.step, prepend=0)
-    assert (len(curves), curves.step.iloc[-1]) == (8334, 25_001)
+    assert curves.step[:100].tolist() == list(range(1, 101))  # So that a log axis has them.
+    assert (widths[125:-1].tolist(), curves.step.iloc[-1]) == ([3] * 8283, 25_001)
     assert row.reward == pytest.approx(np.average(curves.reward, weights=widths))
     assert row.regret == curves.regret.iloc[-1]
     assert math.isnan(row.regret_se)

@@ -6,14 +6,12 @@ import pytest
 from bandit_logs import fixed_length
 
 import karmed as ka
-from karmed.simulation.cpu_executor import CpuExecutor
 
 
 def test_a_run_stops_where_compare_first_names_a_winner():
     result = ka.simulate(ka.Uniform(), ka.Bernoulli(means=[0.2, 0.3, 0.1]), 4000, 64, seed=1)
     stop = result.stops(by_run=True).iloc[0]
-    rows = CpuExecutor(result.study.loop(ka.Uniform())).first_run()
-    frame = pd.DataFrame(rows, columns=["arm", "click"])
+    frame = result.trace().steps[["arm", "reward"]]
     winners = [
         ka.compare(frame[:n], watching=True).winner for n in range(100, int(stop.step) + 1, 100)
     ]

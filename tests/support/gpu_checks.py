@@ -15,8 +15,8 @@ import karmed as ka
 from karmed.compiler import cache
 from karmed.compiler.backend import gpu
 from karmed.compiler.mirror import mirror
+from karmed.simulation import bins, study
 from karmed.simulation import gpu as executor
-from karmed.simulation import study
 
 LOG = ka.read_log(pd.DataFrame({"arm": [0, 1, 1], "reward": [0.5, 0.25, 2.0]}))
 CHANGING = ka.Switching([ka.Gaussian(2, drift=0.1), ka.Bernoulli(2), ka.Empirical(LOG)], every=5)
@@ -25,7 +25,7 @@ CASES = [
     ([ka.EpsilonGreedy(ka.Polynomial(0.5), step_size=lambda n: 1 / (n + 1))], CHANGING, 0),
     ([ka.Gradient(), ka.Greedy()], ka.Gaussian(3), 2),
     ([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(130), 0),
-    ([Windowed(4)], ka.Gaussian(3), 0),
+    ([Windowed(4), ka.UCB(window=4)], ka.Gaussian(3), 0),
 ]
 
 
@@ -33,10 +33,13 @@ def agree(steps, runs, tolerance):
     """Every figure is the CPU's, to within a part of its standard error, and repeats exactly."""
     for policies, problem, delay in CASES:
         cpu, first, again = (
-            ka.simulate(chosen, problem, steps, runs, 0, delay=delay, device=device)
+            ka.simulate(
+                chosen, problem, steps, runs, 0, delay=delay, batch=delay + 1, device=device
+            )
             for chosen, device in [(policies, "cpu"), (policies, "cuda"), (policies[:1], "cuda")]
         )
         assert again.curves.equals(first.curves[: len(again.curves)])
+        assert (abs(cpu.runs.simple_regret - first.runs.simple_regret) > 1e-7).mean() <= tolerance
         for expected, found in [(cpu.summary, first.summary), (cpu.curves, first.curves)]:
             for name in ("reward", "optimal", "regret"):
                 slack = tolerance * expected[f"{name}_se"] + 1e-7
@@ -49,9 +52,11 @@ def agree(steps, runs, tolerance):
 
 def on_the_simulator():
     """Tiny limits, so that bins, tiles, blocks, launches and batches all end in awkward places."""
-    study.MOST_POINTS, study.GPU_RUNS, executor.MOST_POINTS = 12, 5, 9
+    bins.GROWTH = 8
+    bins.MOST_POINTS, study.GPU_RUNS, executor.MOST_POINTS = 12, 5, 9
     executor.THREADS = 4
     study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
+    sys.setswitchinterval(1e-4)  # One of the simulator's threads spins, and holds up the others.
     np.seterr(all="ignore")
     agree(steps=23, runs=6, tolerance=0)
     table = np.zeros(4)
@@ -100,7 +105,7 @@ def as_ptx():
         launch = launch_of(policy, ka.Bernoulli(10))
         assert launch.private > 1
         assert launch.is_in_registers == (b".local." not in built(launch)), policy
-        assert launch.is_in_registers or policy in (ka.Auto(), ka.TopTwo())
+        assert launch.is_in_registers or policy.surveys or policy in (ka.Auto(), ka.TopTwo())
     for policies, problem, delay in CASES[1:]:
         for policy in policies:
             built(launch := launch_of(policy, problem, delay))

@@ -51,8 +51,8 @@ class LabelledArms:
     def update(self, arm: Label, reward: float, probability: float | None = None) -> None:
         """Learn from one reward. Rewards may come late, and in any order.
 
-        `probability` is the chance that the arm had when it was chosen. Only `Exp3` uses it, and
-        takes the present chance if there is none; give it if rewards are late or `among` was used.
+        `probability` is the chance that the arm had when it was chosen. `Exp3` and `TsallisINF` use
+        it, or else the present chance; give it if rewards are late or `among` was used.
         """
         if type(reward) not in PLAIN or not self._lowest <= reward <= self._highest:
             reward = checked_reward(arm, reward, self._rewards)
@@ -98,7 +98,8 @@ class LabelledArms:
     def remove_arm(self, arm: Label) -> None:
         """Remove an arm, and forget what it paid."""
         with self._lock:
-            self._table.remove_arm(self._arms.remove(arm))
+            self._table.remove_arm(self._arms.removable(arm))  # A user's code may fail here.
+            self._arms.remove(arm)
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:

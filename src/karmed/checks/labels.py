@@ -77,11 +77,16 @@ class Arms:
         self.labels.append(label)
         vars(self).pop("_lookup", None)
 
-    def remove(self, label: Label) -> int:
-        """Remove an arm, and return the place that it had."""
+    def removable(self, label: Label) -> int:
+        """The place of an arm, if it may be removed."""
         place = self.place(label)
         if len(self.labels) == 1:
             raise InputError(f"{shown(label)} is the last arm; add another before removing it")
+        return place
+
+    def remove(self, label: Label) -> int:
+        """Remove an arm, and return the place that it had."""
+        place = self.removable(label)
         self._relabel(self.labels[:place] + self.labels[place + 1 :])
         return place
 

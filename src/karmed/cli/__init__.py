@@ -15,6 +15,7 @@ from karmed.checks.extras import MissingExtraError
 
 COMMANDS = {
     "simulate": "simulation.simulate",
+    "trace": "trace.trace",
     "figure": "simulation.figure",
     "compare": "logs.compare",
     "estimate": "logs.estimate",

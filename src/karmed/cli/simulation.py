@@ -12,7 +12,7 @@ from karmed.checks.files import PICTURES, checked_output
 from karmed.cli.output import Csv, Json, Plot, emit, note, with_error
 from karmed.display import rounded
 from karmed.figures import FIGURES, draw
-from karmed.notation import parse_policies, parse_problem
+from karmed.notation import parse_policies, parse_problems
 
 DEFAULT_POLICIES = ["Greedy()", "EpsilonGreedy([0.01, 0.1])"]
 
@@ -33,13 +33,26 @@ def count(text: str) -> float:
     return int(text) if str(text).isdigit() else float(text)
 
 
+Steps = Annotated[int, typer.Option(parser=count, help="Steps in a run.")]
+Delay = Annotated[int, typer.Option(parser=count, help="Steps that rewards come late.")]
+Batch = Annotated[int, typer.Option(parser=count, help="Learn only after every so many steps.")]
+
+
 def simulate(
     policy: Policies = None,
-    problem: Annotated[str, typer.Option(metavar="CALL", help="The arms.")] = "Gaussian(k=10)",
-    steps: Annotated[int, typer.Option(parser=count, help="Steps in a run.")] = 1000,
+    problem: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CALL",
+            help='The arms; repeat for more. A list is a sweep: "Gaussian(k=[2, 10])". '
+            "[default: Gaussian(k=10)]",
+        ),
+    ] = None,
+    steps: Steps = 1000,
     runs: Annotated[int, typer.Option(parser=count, help="Runs of each policy.")] = 2000,
     seed: Seed = 0,
-    delay: Annotated[int, typer.Option(parser=count, help="Steps that rewards come late.")] = 0,
+    delay: Delay = 0,
+    batch: Batch = 1,
     threads: Annotated[int | None, typer.Option(help="[default: all cores]")] = None,
     device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
     scheduler: Annotated[
@@ -52,7 +65,23 @@ def simulate(
     stops: Annotated[
         bool, typer.Option("--stops", help="Say when compare would have named a winner.")
     ] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the result, for Result.load.")
+    ] = None,
     plot: Plot = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="What to plot: reward, optimal, regret, fixed_regret, simple_regret, error or "
+            "share; repeat for more.",
+        ),
+    ] = None,
+    kind: Annotated[
+        str, typer.Option(help="Plot curves, a sweep, or the spread of runs.")
+    ] = "auto",
+    log: Annotated[bool, typer.Option("--log", help="Plot steps on a log axis.")] = False,
+    bound: Annotated[bool, typer.Option("--bound", help="Plot Lai and Robbins's bound.")] = False,
     csv: Csv = None,
     as_json: Json = False,
 ) -> None:
@@ -61,32 +90,48 @@ def simulate(
     With no options: greedy, ε = 0.01 and ε = 0.1 on the 10-armed testbed.
     """
     policies = [one for text in policy or DEFAULT_POLICIES for one in parse_policies(text)]
-    arms = parse_problem(problem)
+    problems = [one for text in problem or ["Gaussian()"] for one in parse_problems(text)]
+    if save:
+        checked_output(save)
+    if plot:
+        from karmed.plots.results import View
+
+        View.of(measure, kind, 0, log, bound)  # A mistake is better found before a long study.
+    elif measure or log or bound or kind != "auto":
+        raise InputError("--measure, --kind, --log and --bound are for a plot; add --plot FILE")
     from karmed import simulation
 
     with _client(scheduler) as executor:
-        result = simulation.simulate(
+        result: Any = simulation.simulate(
             policies,
-            arms,
+            problems if len(problems) > 1 else problems[0],
             steps,
             runs,
             seed,
             delay=delay,
+            batch=batch,
             threads=threads,
             device=device,
             executor=executor,
             checkpoint=checkpoint,
         )
+    if save:
+        result.save(save)
+    summary: dict[str, list[Any]] = {}
+    for label, one in result.items() if len(problems) > 1 else [(None, result)]:
+        part = {"problem": [label] * len(policies)} if label else {}
+        part |= one.summary_columns() | (one.stop_columns() if stops else {})
+        summary = {name: summary.get(name, []) + cells for name, cells in part.items()}
+    columns = {"problem": summary["problem"]} if len(problems) > 1 else {}
+    columns |= readable(summary)
     key = "± one standard error. The gap is regret beyond the best policy's, paired run for run."
-    summary = result.summary_columns()
-    columns, keys = readable(summary), [key]
     if stops:
-        summary |= result.stop_columns()
-        columns = {name: columns[name] for name in ("policy", "regret")} | _stops(summary)
-        keys = ["How often compare --watching named the best arm, or another, and by which step."]
-    emit(summary, as_json, csv, columns, result.caption, keys)
+        columns = {x: columns[x] for x in ("problem", "policy", "regret") if x in columns}
+        columns |= _stops(summary)
+        key = "How often compare --watching named the best arm, or another, and by which step."
+    emit(summary, as_json, csv, columns, result.caption, key)
     if plot:
-        result.plot(plot)
+        result.plot(plot, measure=measure, kind=kind, log=log, bound=bound)
         note(f"Wrote {plot}")
 
 
@@ -147,8 +192,6 @@ def figure(
     paths = paths if name == "all" else {name: plot or paths[name]}
     for path in paths.values():
         checked_output(path, PICTURES)
-    from karmed.plots.canvas import saved
-
     for one, path in paths.items():
-        saved(draw(one, seed, runs), path)
+        draw(one, seed, runs, path)
         note(f"Wrote {path}")

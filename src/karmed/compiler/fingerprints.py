@@ -31,16 +31,16 @@ def is_rule(value: Any) -> bool:
     return isinstance(value, FunctionType) and _package(value) not in LIBRARIES
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes(constant)
+            yield from codes(constant)
 
 
 def references(function: FunctionType) -> tuple[dict[str, Any], list[Any]]:
     """The globals that a function names, and the values that it closes over."""
-    names = sorted({name for code in _codes(function.__code__) for name in code.co_names})
+    names = sorted({name for code in codes(function.__code__) for name in code.co_names})
 
     def narrow(value: Any, outer: tuple[ModuleType, ...] = ()) -> Any:
         """Cut a module down to the names in use, so that `config.c` counts as a reference."""
@@ -131,7 +131,7 @@ def fingerprint(value: Any, callers: tuple[FunctionType, ...] = ()) -> str:
 
 
 def _of_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> str:
-    codes = [
+    bodies = [
         (
             code.co_code,
             code.co_names,
@@ -139,11 +139,11 @@ def _of_function(function: FunctionType, callers: tuple[FunctionType, ...]) -> s
             code.co_argcount,
             [constant for constant in code.co_consts if not isinstance(constant, CodeType)],
         )
-        for code in _codes(function.__code__)
+        for code in codes(function.__code__)
     ]
     scope, closure = references(function)
     defaults = function.__defaults__, list((function.__kwdefaults__ or {}).items())
-    return digest(codes, fingerprint([*scope.items(), closure, defaults], (*callers, function)))
+    return digest(bodies, fingerprint([*scope.items(), closure, defaults], (*callers, function)))
 
 
 @functools.cache

@@ -47,7 +47,9 @@ def shape(value: Any, is_state: bool = False) -> str:
         return digest(fingerprint(type(value)), [shape(item, True) for item in value])
     if isinstance(value, bool | Fixed | FunctionType):
         return fingerprint(value)
-    return str(value.shape) if is_state and isinstance(value, np.ndarray) else type(value).__name__
+    if isinstance(value, np.ndarray):
+        return str(value.shape if is_state else value.ndim)
+    return type(value).__name__
 
 
 def as_state(value: Any) -> Any:
@@ -70,12 +72,12 @@ def _member(value: Any) -> Any:
         return mirror(value)
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return as_state(value)
-    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "biuf":
-        return value.astype(np.float64, copy=False)
+    if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind in "biuf":
+        return np.ascontiguousarray(value, np.float64)
     if isinstance(value, np.ndarray | tuple | list):
         if np.iterable(value) and all(isinstance(x, numbers.Real) for x in value):
             return np.asarray(value, dtype=np.float64)
-        raise UnusableError("is not a flat list of numbers")
+        raise UnusableError("is not a flat list of numbers, or a NumPy array of them")
     if callable(value) and is_rule(function := freeze(value)):
         return function
     raise UnusableError("is None" if value is None else f"is a {type(value).__name__}")

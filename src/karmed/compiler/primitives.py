@@ -134,7 +134,7 @@ def read(like: T, memory: Cells, at: int, stride: int) -> T:
     """A value shaped `like` another, from every `stride`-th cell of memory.
 
     Arrays are views of the memory, so a rule changes them in place. The cell of a mirror's array
-    says how far from `at` its length lies, and its items follow the length.
+    says how far from `at` its shape lies, and its items follow the shape.
     """
     rest = np.asarray(memory)[at::stride]
 
@@ -149,8 +149,9 @@ def read(like: T, memory: Cells, at: int, stride: int) -> T:
         if isinstance(part, np.ndarray):
             if is_state:
                 return take(part.size).reshape(part.shape)
-            start = at + int(take(1)[0]) + 1
-            return memory[start : start + int(memory[start - 1])]
+            start = at + int(take(1)[0]) + part.ndim
+            shape = memory[start - part.ndim : start].astype(int)
+            return memory[start : start + shape.prod()].reshape(shape)
         return type(part)(take(1)[0]) if any(True for _ in leaves(part)) else part
 
     return fill(like, False)  # type: ignore[no-any-return]
@@ -170,6 +171,6 @@ def pack(value: Any) -> Cells:
     for position, leaf in enumerate(head):
         if isinstance(leaf, np.ndarray):
             head[position] = end
-            tail += [[len(leaf)], leaf]
-            end += 1 + len(leaf)
+            tail += [leaf.shape, leaf.ravel()]
+            end += leaf.ndim + leaf.size
     return np.concatenate([head, *tail], dtype=np.float64)

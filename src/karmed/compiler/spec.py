@@ -36,4 +36,6 @@ def spell(value: object) -> str:
         return repr(value).removesuffix(".0")
     if isinstance(value, tuple):
         return f"[{', '.join(map(spell, value))}]"
+    if getattr(value, "ndim", 0):
+        return f"<array of {'×'.join(map(str, value.shape))}>"  # type: ignore[attr-defined]
     return getattr(value, "__name__", None) or repr(value)

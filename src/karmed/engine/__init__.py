@@ -25,13 +25,13 @@ MANY_ARMS = 128
 
 def can_index(policy: Policy[Any], k: int) -> bool:
     """Whether one lane with an index is the fastest way to run this policy."""
-    return policy.local and not (policy.softmax or policy.ages) and k >= MANY_ARMS
+    return policy.local and not (policy.is_weighted or policy.ages) and k >= MANY_ARMS
 
 
 def learner_for(policy: Policy[Any], capacity: int, lanes: int = 1) -> Learner:
     """The learner for a policy with up to `capacity` arms."""
     kind: type[Learner]
-    if policy.softmax:
+    if policy.is_weighted:
         kind = SoftmaxDraw
     elif lanes == 1 and can_index(policy, capacity):
         kind = TournamentTree

@@ -83,8 +83,9 @@ class AgentKernels(Spec):
         for place in range(len(allowed)):
             # With Gumbel's noise added, the highest priority is a draw from the softmax.
             u = uniform(fork(fork(fork(turn.key, RANKING), turn.step), place)) + 2.0**-54
-            noise = -log(-log(u)) if learner.policy.softmax else 0.0
-            tree[2 * (first_leaf + place)] = priorities[place] + noise
+            noise = -log(-log(u)) if learner.policy.is_weighted else 0.0
+            score = log(priorities[place]) if learner.policy.proportional else priorities[place]
+            tree[2 * (first_leaf + place)] = score + noise
         build(cells(tree, 0), first_leaf, len(allowed))
         for n in range(len(out)):
             last, (epsilon, u) = len(allowed) - 1 - n, learner.toss(body, self.turn(memory), 0)
@@ -130,9 +131,8 @@ class AgentKernels(Spec):
         learner, body, turn = self.learner, cells(memory, HEADER), self.turn(memory)
         policy = learner.policy
         unknown = policy.needs_probability and probability != probability
-        if policy.softmax and (policy.ages or unknown):
-            learner.prioritise(body, turn)
-            learner.weigh(body, turn.k)
+        if policy.is_weighted and (policy.ages or unknown):
+            learner.reweigh(body, turn)
             if unknown:
                 probability = learner.chance(body, turn, turn.k, arm, 0)
         body[ARM], body[REWARD], body[PROBABILITY] = arm, reward, probability

@@ -13,8 +13,10 @@ import numpy as np
 
 from karmed.checks import InputError
 from karmed.checks.labels import Places
+from karmed.compiler.inspection import names_used
 from karmed.compiler.kernels import Kernel, Kernels
-from karmed.compiler.primitives import Cells, Fixed, read
+from karmed.compiler.mirror import as_state
+from karmed.compiler.primitives import Cells, Fixed, leaves, read
 from karmed.engine import learner_for
 from karmed.engine.agent_kernels import (
     ARMS,
@@ -107,7 +109,7 @@ class ArmTable:
         if type(self.policy).current_value is Policy.current_value:
             return self.column("value")
         arms = side_by_side(self.policy.untried, self._rows())
-        estimates = self.policy.current_value(arms, self._now())
+        estimates = self.policy.current_value(arms, self._now(np.arange(len(self))))
         return np.where(arms.count > 0, estimates, arms.value)
 
     def counts(self) -> list[float]:
@@ -115,9 +117,9 @@ class ArmTable:
         return [int(n) if n % 1 == 0 else n for n in self.column("count").tolist()]
 
     def explain(self) -> list[dict[str, float]]:
-        now = self._now()
-        states = (read(self.policy.untried, row, 0, 1) for row in self._rows())
-        return [self.policy.explain(state, now) for state in states]
+        now = self._now(-1)
+        states = enumerate(read(self.policy.untried, row, 0, 1) for row in self._rows())
+        return [self.policy.explain(state, now._replace(place=n)) for n, state in states]
 
     def twin(self, key: int | None = None) -> "ArmTable":
         """A copy with draws of its own. It shares the compiled code, so it is quick to make."""
@@ -150,7 +152,9 @@ class ArmTable:
         self._call("refresh", k)
 
     def remove_arm(self, place: int) -> None:
-        rows = self._rows()
+        rows, form = self._rows(), as_state(self.policy.shared)
+        shared = self.policy.shared_without(read(form, self._shared_cells().copy(), 0, 1), place)
+        self._shared_cells()[:] = list(leaves(shared))
         rows[place:-1] = rows[place + 1 :]
         self.memory[ARMS] -= 1
         self._call("refresh", -1)
@@ -217,9 +221,14 @@ class ArmTable:
             chances[:] = np.bincount(places, minlength=len(self))[allowed] / SAMPLES
         return chances
 
+    @functools.cached_property
+    def _tells_arms_apart(self) -> bool:
+        """Whether arms in one state may differ in their priorities, or count in a survey."""
+        return self.policy.surveys or "place" in names_used(self.policy)
+
     def _integrated(self, allowed: Places) -> Cells:
         kinds = np.arange(len(allowed))
-        if len(allowed) >= WORTH_GROUPING:
+        if len(allowed) >= WORTH_GROUPING and not self._tells_arms_apart:
             examples, kinds = alike(self._rows()[allowed])
             allowed = allowed[examples]
         chances, work = np.empty(len(allowed)), np.empty((WORK_ROWS, len(allowed)))
@@ -248,8 +257,8 @@ class ArmTable:
         for kernel in ("select", "update"):  # They are bound to the memory.
             vars(self).pop(kernel, None)
 
-    def _now(self) -> Now:
-        return self.rules.learner.now(self.memory[HEADER:], self.rules.turn(self.memory), 0)
+    def _now(self, place: Any) -> Now:
+        return self.rules.learner.now(self.memory[HEADER:], self.rules.turn(self.memory), 0, place)
 
     def _rows(self) -> Cells:
         """A view of the memory, with a row for each arm and a column for each field."""

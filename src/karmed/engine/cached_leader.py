@@ -24,7 +24,8 @@ class CachedLeader(LaneScan):
         best, second = self.row(memory, TOP), self.row(memory, RUNNER_UP)
         for lane in across(self.lanes):
             state = read(self.policy.untried, self.pulled(memory, lane), lane, self.lanes)
-            priority = self.policy.priority(state, self.now(memory, turn, lane), 0)
+            now = self.choosing(memory, turn, lane, int(arms[lane]))
+            priority = self.policy.priority(state, now, 0)
             leads = arms[lane] == leaders[lane]
             challenge = where(leads, -inf, priority)
             # Written as maxima, since "keep it unless..." compiles to slow masked stores.
@@ -46,9 +47,6 @@ class CachedLeader(LaneScan):
                 self.send_home(memory, lane)
             self.prioritise(memory, turn)
         return sound & self.settle(memory, turn, turn.k, tied)
-
-    def send_home(self, memory: Cells, lane: int) -> None:
-        """Bring the rows of a lane's arms up to date, where a subclass lets them fall behind."""
 
     def rescan(self, memory: Cells, turn: Turn, lane: int) -> bool:
         """Find one lane's leader and its two highest priorities."""

@@ -1,15 +1,16 @@
 """Works out why a compiled rule gave NaN, from the memory that it left."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from karmed.checks import InputError
 from karmed.compiler.fingerprints import is_ours
+from karmed.compiler.inspection import place_of
 from karmed.compiler.primitives import Cells, read
 from karmed.engine.learner import Learner, Turn
+from karmed.engine.survey import MOST_PASSES
 from karmed.estimators.schedules import Guarded
 
 
@@ -28,9 +29,12 @@ def fault(learner: Learner, memory: Cells, turn: Turn) -> InputError:
             for n in [arm.count for arm in unlearnt] or [turn.t]:
                 schedule(n)
         except InputError as error:
-            return InputError(f"{error} ({_place(schedule.function)})")
+            return InputError(f"{error} ({place_of(schedule.function)})")
         except (ArithmeticError, ValueError) as error:
-            return InputError(f"{schedule.name} failed: {error} ({_place(schedule.function)})")
+            return InputError(f"{schedule.name} failed: {error} ({place_of(schedule.function)})")
+
+    if policy.surveys and learner.row(memory, learner.pulled_row - 1)[: learner.lanes].any():
+        return InputError(f"{policy!r} was still asking for another pass after {MOST_PASSES}")
 
     rule: Any = policy.learn
     arm = unlearnt[0] if unlearnt else None
@@ -39,11 +43,7 @@ def fault(learner: Learner, memory: Cells, turn: Turn) -> InputError:
         cells = np.flatnonzero(np.isnan(priorities))[:1]
         rule, arm = policy.priority, state(*divmod(cells[0], learner.lanes)) if len(cells) else None
     own = [member for member in (rule, *members) if hasattr(member, "__code__")]
-    place = next((f" ({_place(function)})" for function in own if not is_ours(function)), "")
+    place = next((f" ({place_of(function)})" for function in own if not is_ours(function)), "")
     about = f" for an arm with value {arm.value:g} and count {arm.count:g}" if arm else ""
-    return InputError(f"{policy!r} gave nan at step {turn.t:.0f}{about}{place}")
-
-
-def _place(function: Any) -> str:
-    code = function.__code__
-    return f"{function.__name__} in {Path(code.co_filename).name}, line {code.co_firstlineno}"
+    what = "nan, or a negative weight," if policy.proportional and not unlearnt else "nan"
+    return InputError(f"{policy!r} gave {what} at step {turn.t:.0f}{about}{place}")

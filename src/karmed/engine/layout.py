@@ -1,8 +1,8 @@
 """Where a policy's state lies in memory. Only this package knows.
 
 Memory is rows of `lanes` floats. The first rows are the named ones below. Then come the shared
-state, a copy of the pulled arm's state, each arm's state, and each arm's priority. Every
-innermost loop runs along a row.
+state, any survey, a copy of the pulled arm's state, each arm's state, and each arm's priority.
+Every innermost loop runs along a row.
 """
 
 import functools
@@ -40,7 +40,7 @@ class Layout(Spec):
                 raise UnusableError("is an array; put it in a named tuple")
         except UnusableError as error:
             raise InputError(f"{type(self.policy).__name__}.{name} {error}") from None
-        return len(list(leaves(state)))
+        return len(list(leaves((state,))))
 
     @functools.cached_property
     def fields(self) -> Fixed:
@@ -53,8 +53,21 @@ class Layout(Spec):
         return self.fields <= MOST_COPIED
 
     @functools.cached_property
-    def pulled_row(self) -> Fixed:
+    def survey_row(self) -> Fixed:
         return Fixed(ROWS + self._cells_in("shared"))
+
+    @property
+    def has_shared(self) -> bool:
+        return self.survey_row > ROWS
+
+    @functools.cached_property
+    def survey_fields(self) -> Fixed:
+        return Fixed(self._cells_in("unsurveyed"))
+
+    @functools.cached_property
+    def pulled_row(self) -> Fixed:
+        """A survey takes its rows twice over, and one more."""
+        return Fixed(self.survey_row + 2 * self.survey_fields + self.policy.surveys)
 
     @property
     def priority_row(self) -> int:
@@ -87,13 +100,12 @@ class Layout(Spec):
     def run_keys(self, memory: Cells) -> Any:
         return words(cells(memory, RUN_KEY * self.lanes))
 
-    def swap_outcome(self, memory: Cells, other: Cells) -> None:
-        """Exchange each lane's arm, reward and probability with OUTCOME_ROWS of other memory."""
-        own = cells(memory, 0)
+    def copy_outcome(self, source: Cells, target: Cells) -> None:
+        """Copy each lane's arm, reward and probability, which are the first OUTCOME_ROWS."""
         for cell in across(OUTCOME_ROWS * self.lanes):
-            own[cell], other[cell] = other[cell], own[cell]
+            target[cell] = source[cell]
 
     def outlives_a_step(self, cell: int) -> bool:
         """Whether a cell of one lane must be kept between steps, for a learner with no index."""
         is_arm = self.pulled_row + self.fields <= cell < self.priority_row
-        return is_arm or cell == RUN_KEY or ROWS <= cell < self.pulled_row
+        return is_arm or cell == RUN_KEY or ROWS <= cell < self.survey_row

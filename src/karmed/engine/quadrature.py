@@ -41,9 +41,10 @@ def _log_below(
     learner: Learner, memory: Cells, turn: Turn, arms: Any, copies: Any, x: float, out: Cells
 ) -> float:
     """Put each ln Fᵢ(x) in `out`, and return ln G(x)."""
-    total, now = 0.0, learner.now(memory, turn, 0)
+    total = 0.0
     for n in range(len(arms)):
         state = read(learner.policy.untried, learner.state(memory, arms[n]), 0, 1)
+        now = learner.choosing(memory, turn, 0, arms[n])
         out[n] = log(max(learner.policy.below(state, now, x), 1e-300))
         total += copies[n] * out[n]
     return total

@@ -1,4 +1,4 @@
-"""Choosing in proportion to exp(priority)."""
+"""Choosing in proportion to a weight: exp(priority), or the priority itself."""
 
 from math import exp, inf, log
 
@@ -11,7 +11,7 @@ SCALE = RUNNER_UP  # One over the sum of the weights.
 
 
 class SoftmaxDraw(Learner):
-    """Draws from the softmax of the priorities."""
+    """Draws an arm by its weight."""
 
     def rebalance(self, memory: Cells, n: int) -> None:
         """For a `top_two` policy, make the square of the leader's weight the sum of the others'."""
@@ -48,15 +48,17 @@ class SoftmaxDraw(Learner):
     def weigh(self, memory: Cells, n: int) -> None:
         """Turn n priorities into weights."""
         best, scale = self.row(memory, TOP), self.row(memory, SCALE)
-        self.find_best(memory, n)
+        if self.policy.softmax:
+            self.find_best(memory, n)
         for lane in across(self.lanes):
             scale[lane] = 0.0
         for arm in range(n):
             weights = self.row(memory, self.priority_row + arm)
             for lane in across(self.lanes):
-                gap = weights[lane] - best[lane]  # NaN between infinite priorities, which tie.
-                weights[lane] = weight = exp(gap if gap < 0.0 else 0.0)
-                scale[lane] += weight
+                if self.policy.softmax:
+                    gap = weights[lane] - best[lane]  # NaN between infinities, which tie.
+                    weights[lane] = exp(gap if gap < 0.0 else 0.0)
+                scale[lane] += weights[lane]
         for lane in across(self.lanes):
             scale[lane] = 1.0 / scale[lane]
 

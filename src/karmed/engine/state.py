@@ -1,6 +1,7 @@
 """What a policy has learnt, by field name, so that it can be stored or given to another policy."""
 
 from collections.abc import Iterator, Mapping
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,8 +41,6 @@ def blank(policy: Policy[Any], k: int) -> State:
     """The state of k arms before any reward."""
     _ = Layout(policy, k, Fixed(1)).size  # This raises if the state cannot be laid out.
     columns = {name: np.full(k, value) for name, value in named(policy.untried)}
-    if not {"value", "count"} <= columns.keys():
-        raise InputError(f"the state of {policy!r} needs fields named value and count")
     return State(0, dict(named(policy.shared)), columns)
 
 
@@ -70,6 +69,13 @@ def adopted(state: State, policy: Policy[Any], is_own: bool = False) -> State:
         raise InputError(
             f"{policy!r} cannot use the stored state, which has no {min(missing)!r}; "
             "keep to a policy of the same kind, or start afresh"
+        )
+    mine, stored = {*fresh.columns, *fresh.shared}, {*state.columns, *state.shared}
+    arrays = {name.rstrip(digits) for name in mine if name.rstrip(digits).endswith(".")}
+    if cut := [name for name in stored - mine if name.rstrip(digits) in arrays]:
+        raise InputError(
+            f"{policy!r} cannot use the stored state, whose {min(cut).rpartition('.')[0]!r} is "
+            "longer; keep to the same size, or start afresh"
         )
     columns["value"] = np.where(tried, columns["value"], fresh.columns["value"])
     return State(

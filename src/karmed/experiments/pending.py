@@ -89,7 +89,7 @@ class StandIns:
             default = values[has_value].mean() if has_value.any() else values[0]
         self._rewards = np.where(has_value, values, default)
         self._most_counts = np.full(len(table), inf)
-        if table.policy.random or table.policy.softmax:
+        if table.policy.random or table.policy.is_weighted:
             self._most_counts = np.where(has_value, 0.0, counts @ has_value / 2)
             self._most_counts /= max(has_value.sum(), 1)
 

@@ -1,9 +1,13 @@
-"""The figures that `karmed figure` draws, by name."""
+"""The figures of Sutton and Barto's chapter 2, and some of karmed's own, by name.
+
+`draw("2.2")` gives a Matplotlib figure. `FIGURES` has the names.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
 
 from karmed.checks import unknown
+from karmed.checks.files import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,9 +27,17 @@ FIGURES = {
 }
 
 
-def draw(name: str, seed: int = 0, runs: int | None = None) -> "Figure":
-    """Draw a figure. Those that simulate use the book's number of runs, unless given one."""
+def draw(
+    name: str, seed: int = 0, runs: int | None = None, path: PathLike | None = None
+) -> "Figure":
+    """Draw a figure, and save it to any `path`.
+
+    Those that simulate use the book's number of runs, unless given one.
+    """
+    from karmed.plots.canvas import saved
+
     if name not in FIGURES:
         raise unknown("figure", name, FIGURES)
     module, function = FIGURES[name].split(".")
-    return getattr(importlib.import_module(f"{__name__}.{module}"), function)(seed, runs)  # type: ignore[no-any-return]
+    make = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+    return saved(make(seed, runs), path)

@@ -1,14 +1,15 @@
 """The figures and programming exercises of Sutton and Barto's chapter 2."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from karmed.plots.canvas import COLOURS, legend, panels, title
-from karmed.plots.results import Sweep, draw_sweeps
+from karmed.plots.canvas import ink, legend, panels, style, title
+from karmed.plots.results import Sweep, View, draw_sweeps, plot_study
 from karmed.policies import UCB, EpsilonGreedy, Gradient, Greedy
 from karmed.policies.base import Policy
 from karmed.problems import Gaussian
@@ -16,6 +17,8 @@ from karmed.random import fork, key_of
 from karmed.simulation import Result, simulate
 
 RUNS = 2000
+CLEAR_LEAD = 0.5
+"""In figure 2.1 the best arm leads by this or a little more, so that it can be seen."""
 TESTBED = Gaussian(k=10)
 DRIFTING = Gaussian(k=10, spread=0, drift=0.01)
 
@@ -34,15 +37,24 @@ def testbed(seed: int, runs: int | None) -> Figure:
     figure, (ax,) = panels(1)
     offsets = np.linspace(-3.2, 3.2, 200)
     width = 0.4 * np.exp(-(offsets**2) / 2)
-    for arm in range(TESTBED.k):
-        x, value = arm + 1, TESTBED.start(arm, fork(key_of(seed), arm))
-        ax.fill_betweenx(value + offsets, x - width, x + width, color=COLOURS[5], alpha=0.5, lw=0)
-        ax.hlines(value, x - 0.4, x + 0.4, color="black", linewidth=1)
+    values = next(x for x in _testbeds(seed) if CLEAR_LEAD < np.diff(np.sort(x))[-1] < 1)
+    for x, value in enumerate(values, 1):
+        colour = style(int(value == max(values))).get("color")
+        ax.fill_betweenx(value + offsets, x - width, x + width, color=colour, alpha=0.35, lw=0)
+        ax.hlines(value, x - 0.4, x + 0.4, color=ink(), linewidth=1)
         ax.text(x, value + 0.1, f"$q_*({x})$", ha="center", va="bottom", fontsize=8)
     ax.axhline(0, color="grey", linestyle="--", linewidth=0.8)
     ax.set(xticks=range(1, 11), xlabel="Action", ylabel="Reward distribution")
-    title(figure, "Figure 2.1: one problem from the 10-armed testbed")
+    title(
+        figure,
+        f"Figure 2.1: a problem from the 10-armed testbed; action {np.argmax(values) + 1} is best",
+    )
     return figure
+
+
+def _testbeds(seed: int) -> Iterator[list[float]]:
+    for n in itertools.count():
+        yield [TESTBED.start(arm, fork(fork(key_of(seed), n), arm)) for arm in range(TESTBED.k)]
 
 
 def epsilon_greedy(seed: int, runs: int | None) -> Figure:
@@ -108,7 +120,7 @@ def drifting_parameter_study(seed: int, runs: int | None) -> Figure:
 
 
 def _curves(heading: str, result: Result, *measures: str) -> Figure:
-    figure = result.plot(measure=list(measures), kind="curves")
+    figure = plot_study(result, View(list(measures)), None)
     title(figure, f"{heading}\n{result.caption}")
     return figure
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from karmed.estimators.schedules import Harmonic, Polynomial, Rate, Unbiased, as_schedule
 from karmed.estimators.update import reward_weights, toward
-from karmed.plots.canvas import legend, panels, style, title
+from karmed.plots.canvas import ink, legend, panels, style, title
 
 STEP_SIZES: dict[str, Rate | None] = {
     "sample average": None,
@@ -21,9 +21,9 @@ def weights(seed: int, runs: int | None) -> Figure:
     figure, (ax,) = panels(1)
     for line, (label, step_size) in enumerate(STEP_SIZES.items()):
         initial, *rewards = reward_weights(step_size, n)
-        ax.plot(range(1, n + 1), rewards, marker="o", markersize=3, label=label, **style(line))
+        ax.plot(range(1, n + 1), rewards, label=label, **style(line, marker="o", markersize=3))
         if initial:
-            ax.plot(0, initial, marker="D", markersize=5, **style(line))
+            ax.plot(0, initial, **style(line, marker="D", markersize=5))
             note = "the initial value's weight; it is 0 for the other step sizes"
             ax.annotate(note, (0, initial), (8, -3), textcoords="offset points", fontsize=9)
     ticks = range(5, n + 1, 5)
@@ -47,8 +47,8 @@ def estimates(seed: int, runs: int | None) -> Figure:
             schedule, path = as_schedule(step_size), [0.0]
             for count, reward in enumerate(truth + noise, 1):
                 path.append(toward(path[-1], reward, schedule(count)))
-            ax.plot(path, linewidth=1, label=label, **style(line))
-        ax.plot(range(1, n + 1), truth, color="black", linewidth=1.2, label="true value")
+            ax.plot(path, label=label, **style(line, linewidth=1))
+        ax.plot(range(1, n + 1), truth, color=ink(), linewidth=1.2, label="true value")
         ax.set_title(name, fontsize=10, loc="left")
         ax.set(xlabel="Rewards", ylabel="Estimate Q")
         ax.label_outer()

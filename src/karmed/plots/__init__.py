@@ -1,1 +1,1 @@
-"""Results in, pictures out. Nothing here touches pyplot or Matplotlib's global settings."""
+"""Results in, pictures out. Nothing here changes Matplotlib's settings."""

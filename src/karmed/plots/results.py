@@ -2,8 +2,8 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
-from karmed.checks import unknown
+from karmed.checks import InputError, unknown
 from karmed.compiler.spec import spell
-from karmed.plots.canvas import Z, band, legend, panels, style, title
-from karmed.policies.base import Policy
+from karmed.plots.canvas import Z, band, ink, legend, line_width, panels, style, thinned, title
+from karmed.plots.runs import AXIS_NAMES, draw_runs, plot_shares
+from karmed.problems.bounds import lai_robbins
 
-AXIS_NAMES = {"reward": "Average reward", "optimal": "Optimal action", "regret": "Regret"}
-SHORTEST_SWEEP = 3
+if TYPE_CHECKING:
+    from karmed.simulation import Result
+
+MEASURES = {
+    "curves": ("reward", "optimal", "regret", "error", "fixed_regret", "share"),
+    "sweep": ("reward", "optimal", "regret"),
+    "runs": ("reward", "optimal", "regret", "simple_regret"),
+}
+"""What each kind of plot can show."""
+SHORTEST_SWEEP = 4
+MOST_IN_CURVE = 1000
 
 
 class Sweep(NamedTuple):
@@ -29,69 +39,109 @@ class Sweep(NamedTuple):
     """The parameter's value, by the label of the policy that has it."""
 
 
-def plot_study(
-    policies: Mapping[str, Policy[Any]],
-    table_of: Callable[[str], pd.DataFrame],
-    heading: str,
-    measure: str | list[str] | None,
-    kind: str,
-    ax: Any,
-) -> Figure:
-    """See `Result.plot`. `table_of` gives the rows to draw, for "curves" or for a "sweep"."""
-    if kind not in ("auto", "curves", "sweep"):
-        raise unknown("kind", kind, ("auto", "curves", "sweep"))
-    sweeps = find_sweeps(policies)
-    if kind == "auto":
-        is_sweep = any(len(sweep.settings) >= SHORTEST_SWEEP for sweep in sweeps)
-        kind = "sweep" if is_sweep else "curves"
-    if measure is None:
-        measure = "reward" if kind == "sweep" or isinstance(ax, Axes) else ["reward", "optimal"]
-    measures = [measure] if isinstance(measure, str) else measure
-    for name in set(measures) - AXIS_NAMES.keys():
-        raise unknown("measure", name, AXIS_NAMES)
+class View(NamedTuple):
+    """What `Result.plot` was asked for."""
 
-    figure, axes = panels(len(measures), ax=ax, sharex=True)
-    for panel, name in zip(axes, measures, strict=True):
-        if kind == "sweep":
-            draw_sweeps(panel, table_of(kind), sweeps, name)
-        else:
-            draw_curves(panel, table_of(kind), name)
-        if ax is None:
+    measures: list[str]
+    kind: str = "curves"
+    after: int = 0
+    log: bool = False
+    bound: bool = False
+
+    @classmethod
+    def of(cls, measure: Any, kind: str, after: int, log: bool, bound: bool) -> "View":
+        measures = [measure] if isinstance(measure, str) else list(measure or ["regret"] * bound)
+        if kind not in ("auto", *MEASURES):
+            raise unknown("kind", str(kind), ("auto", *MEASURES))
+        if kind == "auto" and "simple_regret" in measures:
+            kind = "runs"
+        elif kind == "auto" and (log or bound or not {*measures} <= {*MEASURES["sweep"]}):
+            kind = "curves"
+        for name in {*measures} - {*(known := MEASURES.get(kind, MEASURES["sweep"]))}:
+            raise unknown(f"measure for {kind}", str(name), known)
+        if after and (kind == "runs" or {"regret", "fixed_regret", "share"} & {*measures}):
+            raise InputError("that is summed from step 1; leave after out, or plot reward")
+        if "share" in measures and len(measures) > 1:
+            raise InputError("share takes a panel for each policy; plot it alone")
+        if bound and (kind != "curves" or "regret" not in measures):
+            raise InputError("the bound is drawn on curves of regret; plot those, or leave it out")
+        return cls(measures, kind, after, log, bound)
+
+    def heading(self, caption: str) -> str:
+        return caption + f"\nAfter step {self.after:,}" * bool(self.after)
+
+
+def plot_study(result: "Result", view: View, ax: Any) -> Figure:
+    """See `Result.plot`."""
+    if view.measures == ["share"]:
+        return plot_shares(result, view.log, ax)
+    if view.kind == "auto":
+        view = view._replace(kind="sweep" if is_swept(result.study.policies) else "curves")
+    if not view.measures:
+        is_single = view.kind == "sweep" or isinstance(ax, Axes)
+        measures = ["reward"] if is_single else ["reward", "optimal"]
+        view = view._replace(measures=["regret"] if view.kind == "runs" else measures)
+    figure, axes = panels(len(view.measures), ax=ax, sharex=view.kind != "runs")
+    for panel, measure in zip(axes, view.measures, strict=True):
+        draw_measure(panel, result, view, measure)
+        if ax is None and view.kind != "runs":
             panel.label_outer()
-    legend(axes[0], outside=ax is None)
+    legend(max(axes, key=lambda panel: len(panel.lines)), outside=ax is None, maths=True)
     if ax is None:
-        title(figure, heading)
+        title(figure, view.heading(result.caption))
     return figure
 
 
-def draw_curves(ax: Axes, curves: pd.DataFrame, measure: str) -> None:
+def draw_measure(ax: Axes, result: "Result", view: View, measure: str) -> None:
+    if view.kind == "runs":
+        draw_runs(ax, result.runs, measure)
+    elif view.kind == "sweep":
+        table = result.after(view.after) if view.after else result.summary
+        draw_sweeps(ax, table, find_sweeps(result.study.policies), measure)
+    else:
+        slope = lai_robbins(result.study.problem) if view.bound else 0.0
+        replay = {"error": result.errors, "fixed_regret": result.fixed_regret}.get(measure)
+        curves = replay() if replay else result.curves
+        draw_curves(ax, curves[curves["step"] > view.after], measure, view.log)
+        if view.bound and measure == "regret":
+            steps = np.geomspace(1, result.study.steps, 200)
+            name = f"Lai–Robbins: {slope:.3g} ln t, as t grows"
+            ax.plot(steps, slope * np.log(steps), color=ink(), linestyle=":", label=name)
+
+
+def draw_curves(ax: Axes, curves: pd.DataFrame, measure: str, log: bool = False) -> None:
     """A measure against steps, a line for each policy."""
-    for n, (label, rows) in enumerate(curves.groupby("policy", sort=False)):
+    for label, rows in curves.groupby("policy", sort=False):
+        rows = rows.iloc[thinned(rows["step"].to_numpy(), MOST_IN_CURVE, log)]
         y, margin = rows[measure].to_numpy(), Z * rows[f"{measure}_se"].to_numpy()
-        band(ax, n, str(label), rows["step"].to_numpy(), y, y - margin, y + margin)
+        band(ax, str(label), rows["step"].to_numpy(), y, y - margin, y + margin)
     ax.set_xlabel("Steps")
+    if log:
+        ax.set_xscale("log")
     _name_measure(ax, measure)
 
 
 def draw_sweeps(ax: Axes, summary: pd.DataFrame, sweeps: Sequence[Sweep], measure: str) -> None:
     """A measure against the swept parameter. A policy in no sweep is a level line."""
     table = summary.set_index("policy")
-    for n, (name, _, places) in enumerate(sweeps):
+    for name, _, places in sweeps:
         rows = table.loc[sorted(places, key=places.__getitem__)]
         y, margin = rows[measure].to_numpy(), Z * rows[f"{measure}_se"].to_numpy()
         x, size = sorted(places.values()), 3 if len(places) < 40 else 0
-        band(ax, n, name, x, y, y - margin, y + margin, marker="o", markersize=size)
+        band(ax, name, x, y, y - margin, y + margin, marker="o", markersize=size)
     others = table.drop([label for sweep in sweeps for label in sweep.settings])
     for n, (label, row) in enumerate(others.iterrows(), len(sweeps)):
-        look, margin = style(n), Z * row[f"{measure}_se"]
-        ax.axhline(row[measure], linewidth=1.1, **look).set_label(str(label))
-        if margin > 0:
+        line = ax.axhline(row[measure], **style(n, linewidth=line_width()))
+        line.set_label(str(label))
+        if (margin := Z * row[f"{measure}_se"]) > 0:
             low, high = row[measure] - margin, row[measure] + margin
-            ax.axhspan(low, high, color=look["color"], alpha=0.22, linewidth=0)
+            ax.axhspan(low, high, color=line.get_color(), alpha=0.22, linewidth=0)
     settings = sorted({x for sweep in sweeps for x in sweep.settings.values()})
     if settings and settings[0] > 0 and settings[-1] >= 8 * settings[0]:
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.3g}"))
+        ax.xaxis.set_major_formatter(
+            FuncFormatter(lambda x, _: f"{x:,.0f}" if x >= 1000 else f"{x:.3g}")
+        )
         logs = np.log(settings)
         if np.diff(logs).min() > np.ptp(logs) / 12:  # A tick for each has room.
             ax.set_xticks(settings)
@@ -101,8 +151,12 @@ def draw_sweeps(ax: Axes, summary: pd.DataFrame, sweeps: Sequence[Sweep], measur
     _name_measure(ax, measure)
 
 
-def find_sweeps(policies: Mapping[str, Policy[Any]]) -> list[Sweep]:
-    """Group policies that differ in one number alone, the longest groups first."""
+def is_swept(policies: Mapping[str, Any]) -> bool:
+    return any(len(sweep.settings) >= SHORTEST_SWEEP for sweep in find_sweeps(policies))
+
+
+def find_sweeps(policies: Mapping[str, Any]) -> list[Sweep]:
+    """Group policies, or problems, that differ in one number alone, the longest groups first."""
     groups: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     for label, policy in policies.items():
         for name, parameter, setting in _numbers(policy):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from karmed.checks import FINITE, InputError, Interval, shown
+from karmed.compiler.inspection import is_built_in
 from karmed.compiler.primitives import Cells
 from karmed.compiler.spec import Spec
 from karmed.estimators.update import Estimate, averaged
@@ -29,6 +30,10 @@ class Now(NamedTuple):
     waiting: float = 0.0
     """How many other choices are made before a reward can be learnt from. In an `Agent` it goes by
     the latest batch of choices, and in an `Experiment` it counts the outstanding decisions."""
+    place: int = -1
+    """The arm's position, from 0; −1 in a rule that is about no one arm."""
+    survey: Any = None
+    """What `survey` has found, in the rules that choose."""
 
 
 class Policy(Spec, Generic[Arm]):
@@ -38,12 +43,15 @@ class Policy(Spec, Generic[Arm]):
     and `count`, and one shared by all arms. A rule returns new state, and may change in place the
     arrays that it returns. Only `priority` is required; by default a value is the sample average.
 
-    To choose, an engine takes an arm uniformly with probability `exploration`, and otherwise
-    goes by `priority`. To learn, it calls `observe`, `age` on every arm, and then `learn`.
+    To choose, an engine calls any `survey` on every arm, takes an arm uniformly with probability
+    `exploration`, and otherwise goes by `priority`. To learn, it calls `observe`, `age` on every
+    arm, and then `learn`.
     """
 
     softmax: ClassVar[bool] = False
     """Choose in proportion to exp(priority), where the default is to take the highest."""
+    proportional: ClassVar[bool] = False
+    """Choose in proportion to the priority itself, which may not be negative."""
     top_two: ClassVar[bool] = False
     """With `softmax`, the top priority's weight is the root of the sum of the others' squares."""
     local: ClassVar[bool] = False
@@ -53,7 +61,7 @@ class Policy(Spec, Generic[Arm]):
     random: ClassVar[bool] = False
     """`priority` uses its draw. It may return NaN to ask for another, as rejection samplers do."""
     needs_probability: ClassVar[bool] = False
-    """`learn` uses the probability with which the arm was chosen. For softmax policies."""
+    """`learn` uses the probability with which the arm was chosen. It needs `is_weighted`."""
     rewards: ClassVar[Interval] = FINITE
     """The rewards that the policy can learn from."""
     revision: ClassVar[int] = 1
@@ -70,9 +78,29 @@ class Policy(Spec, Generic[Arm]):
         return Nothing()
 
     @property
+    def unsurveyed(self) -> Any:
+        """What `now.survey` starts as, before each choice: a number, or a named tuple of them."""
+        return Nothing()
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether an arm is drawn by its weight, and not taken for being the highest."""
+        return self.softmax or self.proportional
+
+    @property
+    def surveys(self) -> bool:
+        """Whether `survey` is to be called."""
+        return type(self).survey is not Policy.survey
+
+    @property
     def ages(self) -> bool:
         """Whether `age` is to be called."""
         return type(self).age is not Policy.age
+
+    @property
+    def ages_one(self) -> bool:
+        """Whether `place_to_age` is to be called."""
+        return self.ages and type(self).place_to_age is not Policy.place_to_age
 
     def summary(self, value: float, count: float) -> Arm:
         """An arm's state, where it follows from its estimate. It may keep what is slow to redo."""
@@ -82,6 +110,10 @@ class Policy(Spec, Generic[Arm]):
         """The state of an arm that is added to others."""
         return self.untried
 
+    def shared_without(self, shared: Any, place: int) -> Any:
+        """The shared state once an arm is removed, and those after it have moved up a place."""
+        return shared
+
     def learns_like(self, other: "Policy[Any]") -> bool:
         """Whether the same rewards leave the two policies in the same state."""
         return self == other
@@ -89,13 +121,21 @@ class Policy(Spec, Generic[Arm]):
     def current_value(self, arm: Arm, now: Now) -> float:
         """An arm's estimate, where other arms' rewards may have moved it since its own latest.
 
-        Engines call it as plain Python, and each field of `arm` has a last axis over the arms.
+        Agents call it as plain Python, where each field of `arm` has a last axis over the arms.
         """
         return arm.value  # type: ignore[attr-defined,no-any-return]
 
     def explain(self, arm: Arm, now: Now) -> dict[str, float]:
         """What the policy has inferred about an arm, besides its value. Not compiled."""
         return {}
+
+    def survey(self, arm: Arm, now: Now) -> Any:
+        """`now.survey` with one more of the arms on offer taken in, as a sum or a maximum is."""
+        return now.survey
+
+    def conclude(self, now: Now) -> tuple[Any, bool]:
+        """The survey after a pass over the arms, and whether it is to have another."""
+        return now.survey, False
 
     def priority(self, arm: Arm, now: Now, draw: int) -> float:
         """How much the policy wants this arm. Ties are broken uniformly."""
@@ -114,8 +154,12 @@ class Policy(Spec, Generic[Arm]):
         """The shared state after `arm`, which has not yet learnt it, earned a reward."""
         return now.shared
 
+    def place_to_age(self, now: Now) -> float:
+        """Define it to have `age` called on just this arm, or on none if no arm has the place."""
+        return -1.0
+
     def age(self, arm: Arm, now: Now, share: float) -> Arm:
-        """An arm's state after a reward for any arm. `share` is its part of the softmax."""
+        """An arm's state after a reward for any arm. `share` is its part of all the weights."""
         return arm
 
     def learn(self, arm: Arm, now: Now, reward: float, probability: float) -> Arm:
@@ -127,6 +171,10 @@ class Policy(Spec, Generic[Arm]):
 def checked_policy(policy: object) -> Policy[Any]:
     """Return the policy, if it is one."""
     if isinstance(policy, Policy):
+        if not is_built_in(policy):
+            from karmed.policies.mistakes import check_own_policy
+
+            check_own_policy(policy)
         return policy
     if isinstance(policy, type) and issubclass(policy, Policy):
         raise InputError(f"{policy.__name__} is a class; call it, as in {policy.__name__}()")

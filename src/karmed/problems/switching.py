@@ -1,10 +1,13 @@
 """Sudden change."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from karmed.checks import InputError, shown, whole
+from karmed.compiler.fingerprints import is_ours
 from karmed.compiler.spec import Spec
-from karmed.problems.base import Problem
+from karmed.problems.base import Moment, Problem
+from karmed.problems.mistakes import check_own_problem
 
 
 class Switching(Spec):
@@ -48,22 +51,40 @@ class Either(Problem):
     def moves(self) -> bool:
         return self.first.moves or self.second.moves
 
-    def start(self, arm: int, draw: int) -> float:
-        return self.second.start(arm, draw) if self.which else self.first.start(arm, draw)
+    @property
+    def k(self) -> int:
+        return self.first.k
 
-    def pay(self, arm: int, value: float, draw: int) -> float:
-        if self.which:
-            return self.second.pay(arm, value, draw)
-        return self.first.pay(arm, value, draw)
+    @property
+    def state_form(self) -> Any:
+        return self.first.state_form
 
-    def move(self, arm: int, value: float, draw: int) -> float:
+    def started(self, arm: int, draw: int, now: Moment) -> Any:
         if self.which:
-            return self.second.move(arm, value, draw)
-        return self.first.move(arm, value, draw)
+            return self.second.started(arm, draw, now)
+        return self.first.started(arm, draw, now)
+
+    def paid(self, arm: int, state: Any, draw: int, now: Moment) -> float:
+        if self.which:
+            return self.second.paid(arm, state, draw, now)
+        return self.first.paid(arm, state, draw, now)
+
+    def moved(self, arm: int, state: Any, draw: int, now: Moment) -> Any:
+        if self.which:
+            return self.second.moved(arm, state, draw, now)
+        return self.first.moved(arm, state, draw, now)
+
+
+def segments_of(problem: Problem | Switching) -> Sequence[Problem]:
+    return problem.problems if isinstance(problem, Switching) else [problem]
 
 
 def checked_problem(problem: object) -> Problem | Switching:
     """Return the problem, if it is one."""
-    if isinstance(problem, Problem | Switching):
-        return problem
-    raise InputError(f"problem is {shown(problem)}; it must be one such as Gaussian(k=10)")
+    if not isinstance(problem, Problem | Switching):
+        raise InputError(f"problem is {shown(problem)}; it must be one such as Gaussian(k=10)")
+    for segment in (x for x in segments_of(problem) if not is_ours(type(x))):
+        check_own_problem(segment)
+    if len({type(segment.state_form) for segment in segments_of(problem)}) > 1:
+        raise InputError("the problems of a Switching must keep the same kind of state for an arm")
+    return problem

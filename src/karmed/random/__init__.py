@@ -16,7 +16,7 @@ from karmed.compiler.elementary import ONE
 from karmed.compiler.primitives import Cells, from_bits, to_bits, wrap
 
 # What a draw is for.
-CHOICE, PRIORITY, START, PAYMENT, MOVE, RUN, THINNING, RANKING, PROBING = range(9)
+CHOICE, PRIORITY, START, PAYMENT, MOVE, RUN, THINNING, RANKING, PROBING, COMMON = range(10)
 
 GOLDEN = 0x9E3779B97F4A7C15
 TWO = to_bits(2.0)

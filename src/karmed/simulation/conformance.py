@@ -14,7 +14,7 @@ from karmed.agents.agent import Agent
 from karmed.engine import MANY_ARMS
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.bernoulli import Bernoulli
-from karmed.simulation.cpu_executor import CpuExecutor
+from karmed.simulation.replay import one_run
 from karmed.simulation.study import LANES, Study
 
 MEANS = (0.2, 0.5, 0.5, 0.7, 0.4)  # Rewards of 0 and 1 suit every policy, and make ties.
@@ -100,7 +100,8 @@ def a_saved_agent_continues_exactly(policy: Policy[Any]) -> None:
 
 def an_agent_makes_the_simulators_choices(policy: Policy[Any]) -> None:
     agent, study = Agent(policy, K, seed=4), Study({}, Bernoulli(means=MEANS), 300, LANES, seed=4)
-    for step, (arm, reward) in enumerate(CpuExecutor(study.loop(policy)).first_run(), 1):
+    run = one_run(study, policy, 0, range(1, study.steps + 1))
+    for step, (arm, reward) in enumerate(zip(run.arm.astype(int), run.reward, strict=True), 1):
         fault = f"the agent and the simulator choose differently at step {step}"
         _require(agent.select() == arm, policy, fault)
         agent.update(arm, reward)

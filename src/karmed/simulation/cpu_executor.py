@@ -1,18 +1,21 @@
 """Plays batches of one policy's runs on this processor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from karmed.checks import InputError
 from karmed.compiler.parallel import Job
 from karmed.compiler.primitives import Cells
 from karmed.engine.faults import fault
-from karmed.simulation.loop import SOUND, SimulationLoop
+from karmed.simulation.loop import REGRET, SOUND, TALLY, SimulationLoop
 from karmed.simulation.sums import POINT_SIZE, TOTALS, Sums
+from karmed.simulation.tally import Tallies
 
 CHUNK = 2**21
 """Arm-steps in one call of a kernel: at most some tens of milliseconds, so that Ctrl-C is felt."""
+SNAPSHOT_CELLS = 2**17
 
 
 def aligned(size: int) -> Any:
@@ -32,35 +35,54 @@ class CpuExecutor:
     def __init__(self, loop: SimulationLoop) -> None:
         self.loop = loop
         self._advance = kernel_of(loop).load()
+        self._chunk = max(CHUNK // (loop.learner.lanes * (loop.learner.capacity + 4)), 1)
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
         """Play the runs from `first` up to `last`. `report` hears of steps done, and may raise."""
-        learner, steps = self.loop.learner, self.loop.steps
-        ticks, arrays = (
-            -(-(last - first) // learner.lanes) * steps,
-            self.arrays(self.loop, last - first),
-        )
-        chunk = max(CHUNK // (learner.lanes * (learner.capacity + 4)), 1)
-        for start in range(0, ticks, chunk):
-            stop = min(start + chunk, ticks)
+        steps, arrays = self.loop.steps, self.arrays(self.loop, last - first)
+        ticks = -(-(last - first) // self.loop.learner.lanes) * steps
+        for start in range(0, ticks, self._chunk):
+            stop = min(start + self._chunk, ticks)
             self._play_ticks(arrays, (first, last), (start, stop))
             report((stop - start) * (last - first) * steps // ticks)
         return Sums.of_batch(*arrays[2:])
 
-    def first_run(self) -> Iterator[tuple[int, float]]:
-        """The arm and the reward of each step of run 0, in a study with no delay."""
-        learner, arrays = self.loop.learner, self.arrays(self.loop, 1)
-        for step in range(self.loop.steps):
-            self._play_ticks(arrays, (0, 1), (step, step + 1))
-            yield int(learner.arms(arrays[0])[0]), learner.rewards(arrays[0])[0]
+    def watch(
+        self, first: int, last: int, pauses: Sequence[int], report: Callable[[int], None]
+    ) -> Iterator[Tallies]:
+        """Play one block of runs with a tally, and give it as it stands after each of these steps.
+
+        They come some pauses at a time, so that memory does not grow with the pauses.
+        """
+        loop, runs, done = self.loop, (first, last), 0
+        arrays = self.arrays(loop, last - first)
+        live = arrays[1][: loop.world_start].reshape(-1, loop.learner.lanes)[:, : last - first]
+        at_once = max(SNAPSHOT_CELLS // live.size, 1)
+        for start in range(0, len(pauses), at_once):
+            snapshots = np.empty((len(some := pauses[start : start + at_once]), *live.shape))
+            for n, pause in enumerate(some):
+                while done < pause:
+                    self._play_ticks(arrays, runs, (done, done := min(done + self._chunk, pause)))
+                    report(done)
+                snapshots[n] = live
+            yield Tallies.of(snapshots[:, REGRET], snapshots[:, TALLY:])
 
     @staticmethod
     def arrays(loop: SimulationLoop, runs: int) -> list[Cells]:
         """The learner's memory, the loop's, the curves and the totals."""
-        points = -(-loop.steps // loop.bin)
-        sizes = loop.learner.size, loop.size
-        return [*map(aligned, sizes), np.zeros(POINT_SIZE * points), np.zeros(TOTALS * runs)]
+        memories = map(aligned, (loop.learner.size, loop.size))
+        return [*memories, np.zeros(POINT_SIZE * len(loop.ends)), np.zeros(TOTALS * runs)]
 
     def _play_ticks(self, arrays: list[Cells], runs: Any, ticks: Any) -> None:
-        if (step := self._advance(*arrays, runs, ticks)) != SOUND:
-            raise fault(self.loop.learner, arrays[0], self.loop.turn(step))
+        if (step := self._advance(*arrays, runs, ticks)) == SOUND:
+            return
+        loop, learner = self.loop, self.loop.learner
+        paid, allowed = learner.rewards(arrays[0])[: learner.lanes], learner.policy.rewards
+        if loop.checks_rewards and len(
+            strays := paid[(paid < allowed.low) | (paid > allowed.high)]
+        ):
+            raise InputError(
+                f"{learner.policy!r} needs each reward to be {allowed.words}, and the problem paid "
+                f"{strays[0]:g} at step {step + 1:,}"
+            )
+        raise fault(learner, arrays[0], loop.turn(step, loop.known(step)))

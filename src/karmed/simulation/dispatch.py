@@ -69,7 +69,7 @@ class Workers:
             executor = client.get_executor(pure=False)
             # A log is sent once. As a task's result, not scattered, it outlives a worker.
             self._share = lambda x: (
-                x if x.segments.size < 10**4 else client.submit(_same, x, pure=False)
+                x if x.segments.size + x.ends.size < 10**4 else client.submit(_same, x, pure=False)
             )
         elif hasattr(executor, "submit"):
             self._count_workers = lambda: getattr(executor, "_max_workers", 256)
@@ -146,7 +146,7 @@ def play_study(
         stack.callback(lambda: [future.cancel() for _, future in waiting])
         starts = [sums[n].runs if n in sums else 0 for n in range(len(loops))]
         for n, loop in enumerate(loops):
-            if batches := range(starts[n], study.runs, study.batch(loop)):
+            if batches := range(starts[n], study.runs, study.batch_runs(loop)):
                 for future in pool.submit(loop, batches):
                     waiting.append((n, future))
                     while len(waiting) > pool.window:

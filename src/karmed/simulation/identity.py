@@ -17,6 +17,7 @@ from karmed.notation import spelling
 from karmed.problems.empirical import Empirical
 from karmed.simulation.study import Study
 
+SETTINGS = "steps", "runs", "seed", "delay", "device", "batch"
 PLAIN = (int, float, complex, str, bytes, np.generic)
 
 
@@ -24,8 +25,17 @@ def identity(study: Study) -> dict[str, Any]:
     return {
         "policies": [spelling(one) or _content(one) for one in study.policies.values()],
         "problem": _hash(list(map(_problem, study.segments)), getattr(study.problem, "every", 0)),
-        **{name: getattr(study, name) for name in ("steps", "runs", "seed", "delay", "device")},
+        **{name: getattr(study, name) for name in SETTINGS},
     }
+
+
+def own_code(study: Study) -> list[str]:
+    """A text for each policy, which changes if it would play the study differently."""
+    problem = [_content(x) for x in study.segments if not is_ours(type(x))]
+    return [
+        _hash(one.revision, spelling(one) is None and _content(one), problem)
+        for one in study.policies.values()
+    ]
 
 
 def _hash(*parts: object) -> str:

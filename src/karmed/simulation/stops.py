@@ -12,8 +12,9 @@ from karmed.inference.contrasts import Design, first_winner
 from karmed.inference.levels import shares_moved
 from karmed.problems.bernoulli import Bernoulli
 from karmed.simulation.cpu_executor import CpuExecutor
-from karmed.simulation.loop import SimulationLoop
+from karmed.simulation.loop import REGRET, TALLY, SimulationLoop
 from karmed.simulation.study import Study
+from karmed.simulation.tally import ARM, REWARD, Tallies
 
 COLUMNS = "policy", "run", "step", "winner", "is_right"
 MOST_CELLS = 2**24
@@ -39,13 +40,14 @@ class Recorder(Spec):
         runs: tuple[int, int],
         steps: tuple[int, int],
     ) -> None:
-        """`block` has `Sums` by lane and arm. With a delay, it gets the rewards that have come."""
+        """`block` has `Sums` by lane and arm."""
         loop, learner = self.loop, self.loop.learner
+        arms, rewards = learner.row(own, TALLY + ARM), learner.row(own, TALLY + REWARD)
         for step in range(steps[0], steps[1]):
             loop.advance(memory, own, curves, totals, runs, (step, step + 1))
-            for lane in range(learner.lanes * (step >= loop.delay)):
-                arm, reward = int(learner.arms(memory)[lane]), learner.rewards(memory)[lane]
-                if step == loop.delay:
+            for lane in range(learner.lanes):
+                arm, reward = int(arms[lane]), rewards[lane]
+                if step == 0:
                     origins[lane] = origin_for(reward)
                 sums = cells(block, (lane * learner.capacity + arm) * len(self.like))
                 write(
@@ -56,18 +58,20 @@ class Recorder(Spec):
 def stops(study: Study, runs: int) -> dict[str, list[Any]]:
     """A row for each policy and run: the first verdict's `step`, and whether it `is_right`."""
     k, is_clicks = study.problem.k, all(isinstance(x, Bernoulli) for x in study.segments)
-    ends = [study.delay + end for end in growing_ends(study.steps - study.delay, k)]
+    # A block counts from the step at which the last of its rewards comes.
+    ends = list(growing_ends(study.steps - study.steps % study.batch - study.delay, k))
+    steps = [-(-(end + study.delay) // study.batch) * study.batch for end in ends]
     rows: list[tuple[Any, ...]] = []
     for label, policy in study.policies.items():
-        loop = study.loop(policy)
+        loop = study.loop(policy, tallies=True)
         if loop.learner.lanes * len(ends) * k * len(Sums()) > MOST_CELLS:
-            loop = study.loop(policy, 1)
+            loop = study.loop(policy, 1, tallies=True)
         kernels = Kernels(Recorder(loop), nogil=True)
         for first in range(0, runs, loop.learner.lanes):
             for run, (blocks, is_best) in enumerate(_play(loop, kernels, ends, runs, first), first):
                 is_reactive = bool(ends) and shares_moved(blocks)
                 if found := first_winner(blocks, Design(True, is_clicks, is_reactive=is_reactive)):
-                    rows.append((label, run, ends[found[0]], found[1], bool(is_best[found])))
+                    rows.append((label, run, steps[found[0]], found[1], bool(is_best[found])))
                 else:
                     rows.append((label, run, np.nan, -1, False))
     return dict(zip(COLUMNS, map(list, zip(*rows, strict=True)), strict=True))
@@ -83,7 +87,8 @@ def _play(
     is_best = np.zeros((len(ends), k, lanes), bool)
     for n, steps in enumerate(zip([0, *ends], ends, strict=False)):
         kernels.call("play", *arrays, sums[n].ravel(), origins, (first, first + live), steps)
-        values = loop.true_values(arrays[1])
+        rows = arrays[1][: loop.world_start].reshape(1, -1, lanes)
+        values = Tallies.of(rows[:, REGRET], rows[:, TALLY:]).true_value[0]
         is_best[n] = values == values.max(axis=0)
     return [(Blocks(sums[:, n], origins[n]), is_best[:, :, n]) for n in range(live)]
 

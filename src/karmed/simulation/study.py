@@ -6,34 +6,38 @@ order, so the same study always gives the same numbers.
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from karmed.checks import InputError, unknown
+from karmed.checks import FINITE, InputError, shown, unknown, whole
 from karmed.checks.machine import free_memory
 from karmed.compiler.fingerprints import is_ours
 from karmed.compiler.mirror import mirror, shape
-from karmed.compiler.primitives import pack
+from karmed.compiler.primitives import Cells, pack
 from karmed.engine import MANY_ARMS, can_index, learner_for
 from karmed.notation import spelling
 from karmed.policies.base import Policy, checked_policy
 from karmed.problems.base import Problem
-from karmed.problems.switching import Either, Switching, checked_problem
-from karmed.problems.world import World
-from karmed.random import key_of
+from karmed.problems.switching import Either, Switching, checked_problem, segments_of
+from karmed.problems.world import world_for
+from karmed.random import checked_seed, key_of
+from karmed.simulation.bins import bin_ends
 from karmed.simulation.loop import SimulationLoop
-from karmed.simulation.sums import GROUPS
+from karmed.simulation.sums import GROUPS, MOST_KEPT, TOTALS
+from karmed.simulation.tally import Tally
+
+T = TypeVar("T")
 
 LANES = 64
 FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
 CACHED_CELLS, MOST_CELLS_FOR_LANES = 2**19, 2**25
 GPU_RUNS, GPU_CELLS = 2**19, 2**27
 SURELY_FREE = 2**25  # Bytes.
-MOST_POINTS = 10_000
 MOST_POLICIES = 10_000
+MOST_STEPS = 10**15
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,16 @@ class Study:
     seed: int
     delay: int = 0
     device: str = "cpu"
+    batch: int = 1
+    keeps_early_steps: bool = True
+    """A study that resumes from a checkpoint with even bins keeps to those."""
 
     def __post_init__(self) -> None:
         checked_problem(self.problem)
         if self.device not in ("cpu", "cuda"):
             raise unknown("device", str(self.device), ("cpu", "cuda"))
         for label, policy in self.policies.items():
-            for problem in self.segments:
+            for problem in (x for x in self.segments if is_ours(type(x))):
                 pays, takes = problem.rewards, policy.rewards
                 if pays.low < takes.low or pays.high > takes.high:
                     raise InputError(
@@ -63,36 +70,65 @@ class Study:
 
     @property
     def segments(self) -> Sequence[Problem]:
-        return self.problem.problems if isinstance(self.problem, Switching) else [self.problem]
+        return segments_of(self.problem)
 
-    @property
-    def bin(self) -> int:
-        """The steps in each point of a curve."""
-        return -(-self.steps // MOST_POINTS)
+    @functools.cached_property
+    def ends(self) -> Cells:
+        """The last step of each point of a curve."""
+        return bin_ends(self.steps, self.keeps_early_steps)
 
-    @property
-    def points(self) -> int:
-        return -(-self.steps // self.bin)
+    def caption(self, runs: str = "", problem: str = "") -> str:
+        """The study in one line, with other words for its runs or its problem if they are given."""
+        problem, runs = (
+            problem or repr(self.problem),
+            runs or f"{self.runs:,} run{'s' * (self.runs > 1)}",
+        )
+        problem = problem if len(problem) <= 70 else problem[:66] + "...)"
+        late = f", delay {self.delay:,}" * (self.delay > 0) + f", batch {self.batch:,}" * (
+            self.batch > 1
+        )
+        return f"{problem}: {runs} of {self.steps:,} steps{late}, seed {self.seed}"
 
-    def loop(self, policy: Policy[Any], lanes: int | None = None) -> SimulationLoop:
+    def label_of(self, policy: object) -> str:
+        """The label of a policy that is given by its label or by itself, or of the only one."""
+        if policy is None and len(self.policies) > 1:
+            raise InputError(f"say which policy, by one of the labels {shown(list(self.policies))}")
+        for label, known in self.policies.items():
+            if policy is None or str(policy) == label or policy is known:
+                return label
+        for label, known in self.policies.items():
+            if str(policy) == repr(known):
+                return label
+        raise unknown("policy", str(policy), self.policies)
+
+    def loop(
+        self, policy: Policy[Any], lanes: int | None = None, tallies: bool = False
+    ) -> SimulationLoop:
         """The loop that plays one policy: by default, in as many lanes as is fastest."""
         form, segments, starts = self._packed_segments
         learner = learner_for(policy, self.problem.k, lanes or self._lanes(policy))
         return SimulationLoop(
             learner,
-            World(self.problem.k, learner.lanes, key_of(self.seed)),
+            world_for(form, learner.lanes, key_of(self.seed)),
+            Tally(self.problem.k * tallies, learner.lanes),
             problem=form,
             segments=segments,
             starts=starts,
             every=self.problem.every if isinstance(self.problem, Switching) else self.steps,
             steps=self.steps,
-            bin=self.bin,
+            ends=self.ends,
             delay=min(self.delay, self.steps),
+            batch=min(self.batch, self.steps + 1),
+            checks_rewards=policy.rewards != FINITE and not self._is_problem_built_in,
         )
 
     def is_built_in(self, policy: Policy[Any]) -> bool:
         """Whether playing a policy takes none of a user's code."""
-        return bool(spelling(policy)) and all(is_ours(type(problem)) for problem in self.segments)
+        return bool(spelling(policy)) and self._is_problem_built_in
+
+    @functools.cached_property
+    def _is_problem_built_in(self) -> bool:
+        return all(is_ours(type(problem)) for problem in self.segments)
 
     def _lanes(self, policy: Policy[Any]) -> int:
         k, single = self.problem.k, self.loop(policy, 1)
@@ -100,7 +136,7 @@ class Study:
         cells = lanes * (single.size + single.learner.size)
         if self.device == "cuda" or can_index(policy, k) or cells > MOST_CELLS_FOR_LANES:
             return 1
-        if k >= MANY_ARMS and not policy.softmax:  # Then arms fill vectors as well as runs do.
+        if k >= MANY_ARMS and not policy.is_weighted:  # Then arms fill vectors as runs do.
             return lanes if self.runs >= 2 * lanes and cells <= CACHED_CELLS else 1
         return lanes if self.runs >= FULL_ENOUGH * lanes else 1
 
@@ -109,7 +145,7 @@ class Study:
         """About how much work a run is, in steps of ten arms."""
         return self.steps * (1 + self.problem.k // 16)
 
-    def batch(self, loop: SimulationLoop) -> int:
+    def batch_runs(self, loop: SimulationLoop) -> int:
         """The runs in a batch: on a CPU, from a few milliseconds to a few seconds of work."""
         if self.device == "cuda":
             return max(min(GPU_CELLS // (loop.size + loop.learner.size), GPU_RUNS), 1)
@@ -121,14 +157,15 @@ class Study:
         """Refuse a study that would not fit."""
         working = max(
             (loop.size + loop.learner.size)
-            * min(threads, len(self.policies) * -(-self.runs // self.batch(loop)))
+            * min(threads, len(self.policies) * -(-self.runs // self.batch_runs(loop)))
             for loop in loops
         )
-        results = len(self.policies) * (30 * self.points + min(self.runs, GROUPS))
+        of_runs = min(self.runs, GROUPS) + TOTALS * min(self.runs, MOST_KEPT)
+        results = len(self.policies) * (30 * len(self.ends) + of_runs)
         if (needed := 8 * (working + results)) > SURELY_FREE and needed > (free := free_memory()):
             raise InputError(
                 f"this study needs {needed / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is "
-                "free; use fewer arms, policies or threads, or a shorter delay"
+                "free; use fewer arms, policies or threads, or a shorter delay or batch"
             )
 
     @functools.cached_property
@@ -149,19 +186,39 @@ class Study:
         return forms[0], np.concatenate(packed), np.cumsum([0.0, *map(len, packed[:-1])])
 
 
+def checked_study(
+    policies: object,
+    problem: Any,
+    steps: int,
+    runs: int,
+    seed: int,
+    delay: int,
+    batch: int,
+    device: str = "cpu",
+) -> Study:
+    steps = whole("steps", steps, 1, MOST_STEPS)
+    runs, delay = whole("runs", runs, 1, MOST_STEPS // steps), whole("delay", delay, 0, MOST_STEPS)
+    batch = whole("batch", batch, 1, MOST_STEPS)
+    return Study(labelled(policies), problem, steps, runs, checked_seed(seed), delay, device, batch)
+
+
 def labelled(policies: object) -> dict[str, Policy[Any]]:
-    """Policies by label: the keys of a mapping, or else their reprs, numbered where they repeat."""
+    return by_label(policies, "policies", checked_policy)
+
+
+def by_label(given: object, plural: str, checked: Callable[[object], T]) -> dict[str, T]:
+    """Values by label: the keys of a mapping, or else their reprs, numbered where they repeat."""
     pairs: list[tuple[Any, Any]]
-    if isinstance(policies, Mapping):
-        pairs = list(policies.items())
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
     else:
-        is_many = isinstance(policies, Iterable) and not isinstance(policies, str)
-        pairs = [(repr(policy), policy) for policy in (policies if is_many else [policies])]  # type: ignore[attr-defined]
+        is_many = isinstance(given, Iterable) and not isinstance(given, str)
+        pairs = [(repr(value), value) for value in (given if is_many else [given])]  # type: ignore[attr-defined]
     if not 1 <= len(pairs) <= MOST_POLICIES:
-        raise InputError(f"there are {len(pairs):,} policies; give from 1 to {MOST_POLICIES:,}")
+        raise InputError(f"there are {len(pairs):,} {plural}; give from 1 to {MOST_POLICIES:,}")
     seen: Counter[str] = Counter()
     result = {}
-    for label, policy in pairs:
+    for label, value in pairs:
         seen[label := str(label)] += 1
-        result[label if seen[label] == 1 else f"{label} #{seen[label]}"] = checked_policy(policy)
+        result[label if seen[label] == 1 else f"{label} #{seen[label]}"] = checked(value)
     return result

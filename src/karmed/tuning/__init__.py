@@ -12,7 +12,8 @@ from karmed.problems.base import Problem
 from karmed.problems.empirical import Empirical
 from karmed.problems.switching import Switching
 from karmed.random import checked_seed
-from karmed.simulation import MOST_STEPS, Result, simulate
+from karmed.simulation import Result, simulate
+from karmed.simulation.study import MOST_STEPS
 from karmed.tuning.grid import grid
 
 FINALISTS = 5

@@ -25,12 +25,20 @@ def short_errors(events: Any) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except Exception:
+    except Exception as error:
+        latest = None
         for _, event in recorder.buffer:
             rule, arguments = event.data["dispatcher"], event.data["args"]
             is_users = event.is_end and is_rule(rule.py_func) and not is_ours(rule.py_func)
             if is_users and (report := _complaint(rule, tuple(arguments))):
                 raise cannot_compile(rule.py_func, report) from None
+            latest = rule.py_func if is_users else latest
+        if latest:  # Each of them compiles, so the engine could not use what one of them gave.
+            lines = [line.strip() for line in str(error).splitlines()]
+            cause = next((x for x in reversed(lines) if re.match("Cannot|Unknown|No conv", x)), "")
+            raise cannot_compile(
+                latest, f"Its result, or another rule's, is of the wrong kind. {cause}"
+            ) from None
         raise
 
 

@@ -4,6 +4,7 @@ import functools
 import importlib
 import warnings
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -44,8 +45,15 @@ def kernel(value: Mirror, method: str, threads: int) -> Callable[..., None]:
     """A function of a number of blocks and a tuple of arguments, that launches the method."""
     packed = api().to_device(pack(value))
     if IS_SIMULATED:
-        plain = api().jit(device=True)(value._methods[method])
-        simulated = api().jit(lambda arguments: plain(read(value, pack(value), 0, 1), *arguments))
+        # The simulator stands in for `cuda` in the kernel's own globals, so it takes the method's.
+        plain, unpack, memory = value._methods[method], read, pack(value)
+
+        def run(arguments: tuple[Any, ...]) -> None:
+            plain(unpack(value, memory, 0, 1), *arguments)
+
+        simulated = api().jit(
+            FunctionType(run.__code__, plain.__globals__, closure=run.__closure__)
+        )
         return lambda blocks, arguments: simulated[blocks, threads](arguments)
     name = name_of(value, method)
 

@@ -58,9 +58,9 @@ def load(context: Any, kind: Any, cursor: Cursor) -> Any:
     if isinstance(kind, StateArray):
         items, shape = cursor.take(kind.shape), list(map(WORD, kind.shape))
         return array_at(context, builder, kind, items, shape, cursor.stride)
-    length = builder.gep(cursor.start, [integer(cursor.take())])
-    items = builder.gep(length, [WORD(1)])
-    return array_at(context, builder, kind, items, [integer(length)], WORD(1))
+    header = builder.gep(cursor.start, [integer(cursor.take())])
+    *sizes, items = (builder.gep(header, [WORD(n)]) for n in range(kind.ndim + 1))
+    return array_at(context, builder, kind, items, list(map(integer, sizes)), WORD(1))
 
 
 def array_at(context: Any, builder: Any, kind: Any, items: Any, shape: Any, stride: Any) -> Any:

@@ -14,7 +14,7 @@ from numba.core.errors import TypingError
 from karmed.compiler import elementary
 from karmed.compiler.backend.intrinsics import INTRINSICS
 from karmed.compiler.backend.packing import StateArray, reader
-from karmed.compiler.fingerprints import copy, digest, is_rule, link
+from karmed.compiler.fingerprints import copy, digest, is_ours, is_rule, link
 from karmed.compiler.primitives import Fixed, Mirror
 
 VECTOR_MATH = {math.log: elementary.log, math.exp: elementary.exp, math.expm1: elementary.expm1}
@@ -76,6 +76,12 @@ class Target:
 
     def translate(self, value: Any) -> Any:
         """What compiled code uses in place of a value that a rule refers to."""
+        if (
+            isinstance(value, type)
+            and getattr(value, "_field_defaults", None)
+            and not is_ours(value)
+        ):
+            return self._jit(_maker(value), **self._options(value))
         if not callable(value) or not is_rule(value := VECTOR_MATH.get(value, value)):
             return value
         if value not in self._rules:
@@ -111,6 +117,14 @@ class Target:
 
     def _implementer(self, method: Any) -> Callable[..., Any]:
         return functools.wraps(method)(lambda *arguments, **named: self.translate(method).py_func)
+
+
+def _maker(kind: Any) -> Any:
+    """A function that makes a named tuple. Numba's own call would leave out the defaults."""
+    fields = ", ".join(kind._fields)  # They are identifiers, as `namedtuple` has checked.
+    make = eval(f"lambda {fields}: _kind({fields})", {"_kind": kind, "__name__": __name__})
+    make.__defaults__ = kind.__new__.__defaults__
+    return make
 
 
 def _refuser(message: str) -> Callable[[Any], None]:

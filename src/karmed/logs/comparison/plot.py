@@ -10,7 +10,7 @@ from karmed.checks.files import PathLike
 from karmed.logs.comparison.standing import Standing
 from karmed.logs.estimation.plot import fit_later, time_axis
 from karmed.logs.survey import Survey
-from karmed.plots.canvas import COLOURS, band, legend, panels, saved, title
+from karmed.plots.canvas import COLOURS, band, ink, legend, panels, saved, title
 
 
 def plot_differences(
@@ -22,9 +22,9 @@ def plot_differences(
     order = np.argsort(-np.nan_to_num(standing.sign * difference[:, -1], nan=-np.inf))
     places = [place for place in order if place != standing.base][: len(COLOURS) - 2]
     control = printable(str(log.arms[standing.base]))[:40]
-    axes.axhline(0, color="0.2", linewidth=1, label=f"{control} (baseline)")
-    for n, place in enumerate(places):
-        band(axes, n, str(log.arms[place]), x, difference[place], low[place], high[place])
+    axes.axhline(0, color=ink(), linewidth=1, label=f"{control} (baseline)")
+    for place in places:
+        band(axes, str(log.arms[place]), x, difference[place], low[place], high[place])
     if len(x) == 1:  # There is no band to draw, so each arm gets a bar of its own.
         for n, (line, place) in enumerate(zip(axes.lines[1:], places, strict=True)):
             line.set_xdata([n])

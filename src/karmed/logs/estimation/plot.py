@@ -15,7 +15,7 @@ from karmed.logs.estimation import estimates_over_time
 from karmed.logs.estimation.estimator import HalfLife, StepSize
 from karmed.logs.log import Log
 from karmed.logs.reading import read_log
-from karmed.plots.canvas import COLOURS, band, legend, panels, saved, style, title
+from karmed.plots.canvas import AS_TYPED, COLOURS, band, legend, line_width, panels, saved, title
 
 POINTS = 200
 
@@ -46,14 +46,15 @@ def plot_estimates(
     figure, axes = panels(1 + shares, ax=ax, sharex=True)
     x = time_axis(axes[-1], log, times)
     for n, place in enumerate(places):
-        band(axes[0], n, str(log.arms[place]), x, value[n], low[n], high[n])
+        band(axes[0], str(log.arms[place]), x, value[n], low[n], high[n])
     fit_later(axes[0], *(y[:, len(x) // 5 :] for y in (low, value, high)))
     axes[0].set_ylabel("Estimate, with 95% band")
     if shares:
         steps = np.arange(len(x))[::-5][::-1]
         traffic = np.diff(np.take(totals, steps), prepend=0)
-        for n, row in enumerate(np.diff(count[:, steps], prepend=0) / traffic):
-            axes[1].plot(x[steps], row, linewidth=1.1, **style(n))
+        lines = axes[0].lines[-len(places) :]
+        for line, row in zip(lines, np.diff(count[:, steps], prepend=0) / traffic, strict=True):
+            axes[1].plot(x[steps], row, linewidth=line_width(), color=line.get_color())
         axes[1].set(ylabel="Share of traffic", ylim=(0, 1.02))
         axes[1].yaxis.set_major_formatter(PercentFormatter(1.0))
     legend(axes[0], outside=ax is None)
@@ -66,7 +67,7 @@ def plot_estimates(
 def time_axis(ax: Axes, log: Log, times: Any) -> Any:
     """Label the x axis for a log's times, or else its rows, and return them as it takes them."""
     name = "Time (UTC)" if log.has_clock else log.columns.get("time", "Rows")
-    ax.set_xlabel(printable(name), parse_math=False)
+    ax.set_xlabel(printable(name), **AS_TYPED)
     if not log.has_clock:
         return np.array(times)
     ax.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
