@@ -1,6 +1,7 @@
 """`Experiment`, against one bare synced INSERT on the same store."""
 
 import functools
+import itertools
 import multiprocessing
 import random
 import sqlite3
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import psycopg
-from timing import compare, heading, row
+from timing import compare, heading, python, row
 
 import karmed as ka
 
@@ -64,6 +65,15 @@ def on_store(kind, store, bare):
             {d.id: 1 for d in experiment.decide_many(1000) if random.random() < 0.1}
         )
         compare(f"`decide`, `{name}`", repeated(experiment.decide), "a bare INSERT", insert, CALLS)
+    names = map("user-{}".format, itertools.count())
+    first = repeated(lambda: experiment.decide(unit=next(names)))
+    compare("`decide` for a new unit", first, "a bare INSERT", insert, CALLS)
+    again = repeated(lambda: experiment.decide(unit=f"user-{random.randrange(CALLS)}"))
+    compare("`decide` for a known unit", again, "a new one", first, CALLS)
+    pays = repeated(
+        lambda: experiment.add_reward(1, unit=f"user-{random.randrange(CALLS)}", event=next(names))
+    )
+    compare("`add_reward`, by unit and event", pays, "a bare INSERT", insert, CALLS)
     ids = iter([decision.id for decision in experiment.decide_many(4 * CALLS)])
     compare(
         "`reward`",
@@ -80,17 +90,25 @@ def on_store(kind, store, bare):
     row("Four processes, `Auto`", four, "one process", one)
 
 
-def history(folder):
-    heading("SQLite, after 10⁷ decisions")
-    stores = folder / "long.db", folder / "short.db"
+def history(kind, stores, decisions=10**7):
+    """Every decision is for a unit of its own."""
+    heading(f"{kind}, after 10⁷ decisions")
     long, short = (create("e", store, ka.Auto(), window=5) for store in stores)
-    for experiment, batches, size in [(long, 200, 50_000), (short, 1, 10_000)]:
-        for _ in range(batches):
-            experiment.reward_many({d.id: 1 for d in experiment.decide_many(size)[::50]})
+    for experiment, size in [(long, decisions), (short, 10**5)]:
+        for start in range(0, size, 20_000):
+            made = experiment.decide_many(units=range(start, start + 20_000))
+            experiment.try_rewards({decision.id: 1 for decision in made[::50]})
         time.sleep(5.1)
     old, new = (functools.partial(ka.Experiment.open, "e", store) for store in stores)
-    compare("`open`", old, "after 10⁴", new)
-    compare("`decide`", repeated(long.decide), "after 10⁴", repeated(short.decide), CALLS)
+    compare("`open`", old, "after 10⁵", new)
+    old, new = (lambda x=x: repr(x.status()) for x in (long, short))
+    compare("`status`, with the verdict", old, "after 10⁵", new)
+    old, new = (python("-m", "karmed", "experiment", "status", "e", "--store", x) for x in stores)
+    compare("`karmed experiment status`", old, "after 10⁵", new)
+    compare("`decide`", repeated(long.decide), "after 10⁵", repeated(short.decide), CALLS)
+    known = repeated(lambda: long.decide(unit=random.randrange(decisions)))
+    unknown = repeated(lambda: long.decide(unit=decisions + random.randrange(10**12)))
+    compare("`decide` for a known unit", known, "a new one", unknown, CALLS)
 
 
 def newcomer(store, policy, seed, is_late):
@@ -122,7 +140,8 @@ def main():
         on_store("SQLite", folder / "e.db", bare)
         with psycopg.connect(url := server.new_database(), autocommit=True) as connection:
             on_store("PostgreSQL", url, connection)
-        history(folder)
+        history("SQLite", [folder / "long.db", folder / "short.db"])
+        history("PostgreSQL", [server.new_database() for _ in range(2)])
         print("\n| Showings of a bad new arm | Clicks late | Instant | Ratio |\n|---|--:|--:|--:|")
         for policy in (ka.BetaThompson(), ka.Auto()):
             late, instant = (

@@ -36,7 +36,7 @@ def front_page() -> str:
 
 @app.get("/story", response_class=HTMLResponse)
 def story(decision: str = "") -> str:
-    # A stale or mangled link teaches nothing, but its reader still gets the story.
+    # The reader gets the story even by a mangled link, or too late. `status` counts late clicks.
     with contextlib.suppress(ka.UnknownDecisionError, ka.WindowClosedError):
         experiment.reward(decision, 1.0)
     return "<p>The story.</p>"

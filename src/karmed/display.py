@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from karmed.checks import printable
 
@@ -24,6 +25,13 @@ def spanned(value: float, *ends: float) -> str:
     width = abs(ends[1] - ends[0])
     low, high = (rounded(end, width) for end in sorted(ends))
     return f"{rounded(value, width)} ({low} to {high})"
+
+
+def with_interval(table: Any) -> dict[str, list[str]]:
+    """The value and interval columns of a frame or a mapping, for people."""
+    margins = [(high - low) / 2 for low, high in zip(table["low"], table["high"], strict=True)]
+    value, low, high = (map(rounded, table[name], margins) for name in ("value", "low", "high"))
+    return {"value": list(value), "95% interval": list(map("{} to {}".format, low, high))}
 
 
 def as_text(columns: Mapping[str, Sequence[str]], above: str, below: Sequence[str]) -> str:

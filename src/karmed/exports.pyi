@@ -12,8 +12,10 @@ from .experiments.errors import ConflictingRewardError as ConflictingRewardError
 from .experiments.errors import StoreError as StoreError
 from .experiments.errors import UnknownDecisionError as UnknownDecisionError
 from .experiments.errors import WindowClosedError as WindowClosedError
-from .experiments.experiment import Decision as Decision
 from .experiments.experiment import Experiment as Experiment
+from .experiments.rewards import Refusal as Refusal
+from .experiments.status import Status as Status
+from .experiments.worker import Decision as Decision
 from .logs.comparison import Verdict as Verdict
 from .logs.comparison import compare as compare
 from .logs.estimation import estimate as estimate

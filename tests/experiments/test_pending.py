@@ -86,7 +86,7 @@ def test_an_arm_is_no_worse_for_having_younger_decisions(file, clock, rate, sett
         clock.move(10)
         experiment.reward_many({id: 1 for due, id in late if due <= clock.now})
         late = [(due, id) for due, id in late if due > clock.now]
-    state = experiment._sync.state
+    state = experiment._worker.sync.state
     evidence = Evidence(state, table := state.settled.twin(), clock.now)
     assert table.values() == pytest.approx([rate, rate], rel=0.13)  # That is 2.4 standard errors.
     assert evidence.outstanding == pytest.approx([0, 0.45 * 600 / rate], abs=0.06 * 600 / rate)

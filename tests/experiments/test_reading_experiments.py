@@ -28,7 +28,7 @@ def test_commands_that_read_neither_compile_nor_write(store, python, monkeypatch
         experiment.reward(experiment.decide_many(50)[0].id, 1)
     before = stores.dump(store)
     script = f"""import sys, karmed as ka
-from karmed.cli.experiments import app
+from karmed.cli.experiment_app import app
 for command in ("list", "status e", "export e"):
     app([*command.split(), "--store", {store!r}], standalone_mode=False)
 ka.read_log(ka.Experiment.read("e", {store!r}))
@@ -43,9 +43,9 @@ def test_status_agrees_with_the_workers_compiled_or_not(tmp_path, monkeypatch, p
     experiment = create(path := tmp_path / "e.db", policy=policy)
     for n in range(60):
         experiment.reward_many({x.id: n % 7 for x in experiment.decide_many(3)[: 3 - n // 50]})
-    tables = [status.status_of(ka.Experiment.read("e", path), experiment.log())]
+    tables = [ka.Experiment.read("e", path).status().table]
     monkeypatch.setattr(status, "PLAIN_ROWS", 0)
-    tables.append(status.status_of(ka.Experiment.read("e", path), experiment.log()))
+    tables.append(experiment.status().table)
     for table in tables:
         assert table.so_far.tolist() == pytest.approx(list(experiment.values.values()))
         assert table.low.tolist() == pytest.approx(tables[1].low.tolist())

@@ -1,5 +1,6 @@
 """Lengths of time, as people write them."""
 
+import math
 import re
 from datetime import timedelta
 
@@ -25,3 +26,15 @@ def seconds_in(name: str, duration: timedelta | str | float) -> float:
             raise InputError(f"{name} has the unit {match[2]!r}; use ms, s, min, h, d or w")
         duration = float(match[1]) * sizes.pop()
     return number(name, duration, POSITIVE)
+
+
+def spelt(seconds: float, round_up: bool = False) -> str:
+    """A length of time as `seconds_in` reads it, to two or three figures.
+
+    >>> spelt(5400), spelt(0.25), spelt(200_000), spelt(200_000, round_up=True)
+    ('1.5h', '0.25s', '2.31d', '3d')
+    """
+    units = (("d", 86400), ("h", 3600), ("min", 60))
+    unit, size = next((pair for pair in units if seconds >= pair[1]), ("s", 1))
+    amount = math.ceil(seconds / size) if round_up else float(f"{seconds / size:.3g}")
+    return f"{amount:g}{unit}"

@@ -23,7 +23,7 @@ COMMANDS = {
     "tune": "logs.tune",
     "compile": "compiling.compile_ahead",
     "list": "catalogue.catalogue",
-    "experiment": "experiments.app",
+    "experiment": "experiment_app.app",
 }
 
 

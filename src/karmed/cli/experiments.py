@@ -1,4 +1,4 @@
-"""`karmed experiment ...`."""
+"""The commands that make an experiment, decide in it, look at it and copy it."""
 
 import contextlib
 import sys
@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import karmed
-from karmed.checks import InputError, shown, unknown
-from karmed.cli.logs import with_interval
+from karmed.checks import InputError, printable, shown, unknown
 from karmed.cli.output import Csv, Json, Plot, emit, note, spare, write_csv
 from karmed.experiments import DEFAULT_STORE
 from karmed.experiments.errors import NoStoreError
@@ -19,14 +18,12 @@ if TYPE_CHECKING:
     from karmed.experiments.experiment import Experiment
     from karmed.experiments.reader import Reading
 
-app = typer.Typer(help="Run a durable experiment.", no_args_is_help=True, rich_markup_mode=None)
-
 Store = Annotated[
     str, typer.Option(envvar="KARMED_STORE", help="A SQLite file or a postgresql:// URL.")
 ]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 
-@app.command()
 def create(
     name: str,
     arms: Annotated[
@@ -37,11 +34,13 @@ def create(
     ],
     policy: Annotated[str, typer.Option("--policy", "-p", metavar="CALL")] = "Auto()",
     window: Annotated[str, typer.Option(help="How long a reward may take, as in 10min.")] = "1h",
+    min_share: Annotated[float, typer.Option(help="The least share of traffic for an arm.")] = 0.0,
+    reward_range: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Refuse other rewards.")
+    ] = None,
     store: Store = DEFAULT_STORE,
 ) -> None:
-    """Create an experiment, unless it exists with the same definition."""
-    if len(policies := parse_policies(policy)) > 1:
-        raise InputError("an experiment has one policy, not a sweep")
+    """Create an experiment, unless it exists and has, or once had, this definition."""
     try:
         default = None if default_reward.lower() == "none" else float(default_reward)
     except ValueError:
@@ -50,12 +49,18 @@ def create(
         ) from None
     arms = [arm.strip() for arm in arms[0].split(",")] if len(arms) == 1 else arms
     experiment = karmed.Experiment.create(
-        name, arms, policies[0], default_reward=default, window=window, store=store
+        name,
+        arms,
+        one_policy(policy),
+        default_reward=default,
+        window=window,
+        store=store,
+        min_share=min_share,
+        reward_range=reward_range,
     )
     note(repr(experiment))
 
 
-@app.command("list")
 def list_experiments(store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Json = False) -> None:
     """List the experiments in a store."""
     experiments = [_read(name, store, csv) for name in karmed.Experiment.names(store)]
@@ -65,11 +70,14 @@ def list_experiments(store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Jso
         "arms": [len(one.arms) for one in experiments],
         "default_reward": [one.default_reward for one in experiments],
         "window": [str(one.window) for one in experiments],
+        "state": [
+            "finished" if one.shipped is not None else "pinned" if one.pinned else "running"
+            for one in experiments
+        ],
     }
     emit(table, as_json, csv, {name: list(map(str, cells)) for name, cells in table.items()})
 
 
-@app.command()
 def status(
     name: str,
     store: Store = DEFAULT_STORE,
@@ -77,48 +85,33 @@ def status(
     csv: Csv = None,
     as_json: Json = False,
 ) -> None:
-    """Show each arm's settled value, share and pending decisions, and whether one has won."""
-    from karmed.experiments.status import settled_log, status_of, step_size_of, verdict_of
-
+    """Show each arm's value and share, the late rewards, and whether one has won."""
     experiment = _read(name, store, csv)
-    decisions = experiment.log()
-    table = status_of(experiment, decisions)
-    columns = {
-        "arm": [
-            f"{row.arm}{' (removed)' * (not row.active)}{' (silent)' * bool(row.silent)}"
-            for row in table.itertuples()
-        ],
-        "settled": [f"{n:,}" for n in table["count"]],
-        **with_interval(table),
-        "share": [f"{share:.1%}" for share in table["share"]],
-        "pending": [f"{n:,}" for n in table["pending"]],
-        "so far": [f"{value:.3g}".replace("nan", "?") for value in table["so_far"]],
-    }
-    heading = (
-        f"{name}: {experiment.policy!r}, {len(decisions):,} decisions, window {experiment.window}"
-    )
-    key = 'A decision is pending until its window closes. "So far" takes it as it stands.'
-    verdict = verdict_of(experiment, decisions)
-    below = [verdict.headline, verdict.notes[-1]]
-    below += table.attrs["notes"] + [key] * bool(table["pending"].any())
-    emit(table, as_json, csv, columns, heading, below)
-    if as_json:
-        note(below[0])
+    found = experiment.status()
+    emit(found.table, as_json, csv, found.readable(), found.heading, found.footer)
+    for line in [found.verdict.headline, *found.notes] if as_json else ():
+        note(line)
     if plot:
-        from karmed.logs.estimation.plot import plot_estimates
+        from karmed.experiments.status import step_size_of
 
-        if (log := settled_log(decisions)) is None:
-            raise InputError("no decision has settled yet, so there is nothing to plot")
-        plot_estimates(log, plot, step_size=step_size_of(experiment), shares=True)
-        note(f"Wrote {plot}")
+        if not ((decisions := experiment.log())["status"] == "settled").any():
+            raise InputError(
+                "the log has no decision that has settled, so there is nothing to plot"
+            )
+        log = karmed.read_log(decisions)
+        log.states = experiment.states_of(log.arms)
+        karmed.plot_estimates(log, plot, step_size=step_size_of(experiment.policy), shares=True)
+        note(f"Wrote {plot}" + ", from the decisions that are not purged" * bool(decisions.attrs))
 
 
-@app.command()
 def decide(
     name: str,
     n: Annotated[int, typer.Option("-n", help="How many decisions.")] = 1,
     among: Annotated[
         list[str] | None, typer.Option(help="An allowed arm; repeat for more.")
+    ] = None,
+    unit: Annotated[
+        list[str] | None, typer.Option(help="Whose it is, so that it sticks; repeat for more.")
     ] = None,
     store: Store = DEFAULT_STORE,
     csv: Csv = None,
@@ -127,51 +120,65 @@ def decide(
     """Choose an arm, and store the decision."""
     spare(store.removeprefix("sqlite:///"), csv)
     experiment = karmed.Experiment.open(name, store)
-    arms = [_arm(experiment, text) for text in among] if among else None
-    decisions = experiment.decide_many(n, arms)
+    arms = [arm_named(experiment, text) for text in among] if among else None
+    decisions = experiment.decide_many(None if unit and n == 1 else n, arms, units=unit)
     table = {field: [getattr(x, field) for x in decisions] for field in karmed.Decision._fields}
     chances = [f"{chance:.4g}" for chance in table["probability"]]
     emit(table, as_json, csv, table | {"arm": list(map(str, table["arm"])), "probability": chances})
 
 
-@app.command(context_settings={"ignore_unknown_options": True})  # So that -1 is a reward.
-def reward(name: str, id: str, reward: float, store: Store = DEFAULT_STORE) -> None:
-    """Record a decision's reward."""
-    karmed.Experiment.open(name, store).reward(id, reward)
-
-
-@app.command()
-def export(name: str, store: Store = DEFAULT_STORE, csv: Csv = None, as_json: Json = False) -> None:
+def export(
+    name: str,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Go on though part is purged.")
+    ] = False,
+    store: Store = DEFAULT_STORE,
+    csv: Csv = None,
+    as_json: Json = False,
+) -> None:
     """Write the log of decisions: as CSV on standard output, unless told otherwise."""
     decisions = _read(name, store, csv).log()
+    if (purged := decisions.attrs.get("purged")) and not partial:
+        raise InputError(
+            f"the first {purged:,} decisions have been purged; pass --partial to export the rest"
+        )
     if csv or as_json:
         emit(decisions, as_json, csv, None)
     else:
         write_csv(decisions, sys.stdout)
 
 
-@app.command()
 def backup(file: str, store: Store = DEFAULT_STORE) -> None:
     """Copy every experiment to a file, safely, while workers go on."""
     note(f"Wrote {_counted(karmed.Experiment.backup(file, store))} to {file}")
 
 
-@app.command()
 def restore(
     file: str,
     store: Store = DEFAULT_STORE,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before replacing.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Put a backup's experiments in the store, in place of any with their names."""
     names, present = karmed.Experiment.names(file), []
     with contextlib.suppress(NoStoreError):
         present = karmed.Experiment.names(store)
-    if (replaced := sorted({*names} & {*present})) and not yes:
-        loss = f"{shown(replaced)} would lose all that has been logged since the backup"
-        if not sys.stdin.isatty():
-            raise InputError(f"{loss}; pass --yes to go on")
-        typer.confirm(f"{loss}. Go on?", abort=True, err=True)
+    if replaced := sorted({*names} & {*present}):
+        confirm(f"{shown(replaced)} would lose all that has been logged since the backup", yes)
     note(f"Restored {_counted(karmed.Experiment.restore(file, store))}")
+
+
+def one_policy(text: str) -> Any:
+    if len(policies := parse_policies(text)) > 1:
+        raise InputError("an experiment has one policy, not a sweep")
+    return policies[0]
+
+
+def confirm(loss: str, yes: bool) -> None:
+    """Ask before anything is destroyed."""
+    if not (yes or sys.stdin.isatty()):
+        raise InputError(f"{loss}; pass --yes to go on")
+    if not yes:
+        typer.confirm(f"{printable(loss)}. Go on?", abort=True, err=True)
 
 
 def _counted(names: list[str]) -> str:
@@ -183,7 +190,7 @@ def _read(name: str, store: str, csv: Path | None) -> "Reading":
     return karmed.Experiment.read(name, store)
 
 
-def _arm(experiment: "Experiment", text: str) -> Any:
+def arm_named(experiment: "Experiment", text: str) -> Any:
     """The arm that is written so, whatever its type."""
     arms = {str(arm): arm for arm in experiment.arms}
     if text not in arms:

@@ -12,7 +12,7 @@ import typer
 from karmed.checks import InputError, shown
 from karmed.cli.output import Csv, Json, Plot, emit, note, spare
 from karmed.cli.simulation import Policies, Seed, count, readable
-from karmed.display import rounded, spanned
+from karmed.display import spanned, with_interval
 from karmed.notation import parse_policies, parse_problem, parse_rate
 
 if TYPE_CHECKING:
@@ -100,13 +100,6 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
 Minimise = Annotated[
     bool, typer.Option("--minimise", "--minimize", help="The lowest is best, as for costs.")
 ]
-
-
-def with_interval(table: Any) -> dict[str, list[str]]:
-    """The value and interval columns of a frame or a mapping, for people."""
-    margins = [(high - low) / 2 for low, high in zip(table["low"], table["high"], strict=True)]
-    value, low, high = (map(rounded, table[name], margins) for name in ("value", "low", "high"))
-    return {"value": list(value), "95% interval": list(map("{} to {}".format, low, high))}
 
 
 @reads_a_log

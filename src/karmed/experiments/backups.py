@@ -5,11 +5,12 @@ from typing import Any
 
 from karmed.checks import InputError
 from karmed.checks.files import PathLike, checked_output, drafting
-from karmed.experiments.reader import find, replaced_meanwhile
+from karmed.experiments.reader import check_unchanged, find, plan_of, replaced_meanwhile
 from karmed.experiments.snapshots import Snapshot
 from karmed.experiments.stores import store_at
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store, Stored
+from karmed.experiments.summarising import refresh
 
 
 def back_up(store: Store, file: PathLike, timeout: float) -> list[str]:
@@ -27,7 +28,7 @@ def back_up(store: Store, file: PathLike, timeout: float) -> list[str]:
 def copy(source: Store, target: Store, timeout: float) -> list[str]:
     """Put each experiment of one store in another, in place of any there with its name.
 
-    A log only grows, so reading it up to where it ended gives a true copy with no lock.
+    Short of a purge, a log only grows. So reading it up to where it ended needs no lock.
     """
     if source is target:
         raise InputError(f"{source.name} is the store itself, and not a backup of it")
@@ -35,14 +36,17 @@ def copy(source: Store, target: Store, timeout: float) -> list[str]:
     experiments = [_sound(find(source, name, WaitBudget(timeout))) for name in names]
 
     def pages_of(stored: Stored) -> Iterator[list[Any]]:
-        after = 0
+        after, plan = 0, plan_of(source, stored, WaitBudget(timeout))
         while after < stored.end.seq:
             if not (page := source.page(stored.id, after, stored.end, WaitBudget(timeout))):
                 raise replaced_meanwhile(source)
             yield [row for row in page.rows if row[0] <= stored.end.seq]
             after = page.end.seq
+        check_unchanged(source, plan, stored.end, WaitBudget(timeout))
 
     target.replace(experiments, pages_of, WaitBudget(timeout))
+    for stored in (find(target, name, WaitBudget(timeout)) for name in names):
+        refresh(target, plan_of(target, stored, WaitBudget(timeout)), stored.end, timeout)
     return names
 
 

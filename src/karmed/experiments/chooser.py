@@ -1,16 +1,19 @@
-"""Chooses arms while rewards are outstanding, and keeps traffic away from silent arms."""
+"""Chooses arms while rewards are outstanding, within the plan, and away from silent arms."""
 
+from collections.abc import Iterable
 from math import isnan
 from typing import Any
 
 import numpy as np
 
-from karmed.checks.labels import Places
+from karmed.checks import InputError, shown
+from karmed.checks.labels import Label, Places
 from karmed.compiler.primitives import Cells
 from karmed.engine.arm_table import ArmTable
 from karmed.experiments.pending import Evidence, StandIns
+from karmed.experiments.plan import Plan
 from karmed.experiments.state import LogState
-from karmed.random import PROBING, fork
+from karmed.random import PROBING, fork, uniform
 
 # A new decision is booked on top of the table that we have, which is quick. Rewards and the passing
 # of time can only be taken in by replaying all that is pending, which may be slow. So a replay is
@@ -28,7 +31,7 @@ class PendingChooser:
     def __init__(self, state: LogState) -> None:
         self._state, self._table, self._draft = state, state.settled.twin(), state.settled.twin()
         self._replayed_seq, self._replayed_at, self._replayed_rewards = -1, 0.0, 0
-        self._booked_seq = self._outstanding = 0
+        self._booked_seq = self._outstanding = self._draws = 0
         self._silent: Places = np.zeros(0, np.int64)
 
     def prepare(self, now: float) -> None:
@@ -37,56 +40,86 @@ class PendingChooser:
         table.update_many(table.select_many(0, first := np.zeros(1, np.int64)), nothing, nothing)
         _ = table.select_with_chance(first), table.update
 
-    def chances(self, allowed: Places, now: float) -> Cells:
+    def chances(self, plan: Plan, allowed: Places, now: float) -> Cells:
         """The probability of each allowed arm."""
-        table = self._table_at(now)
-        if (is_held := self._held(allowed)) is None:
-            return table.chances(allowed)
-        chances = np.full(len(allowed), PROBE_SHARE / is_held.sum())
-        chances[~is_held] = (1.0 - PROBE_SHARE) * table.chances(allowed[~is_held])
-        return chances
+        return self._mixed(self._table_at(now), plan, allowed)
 
-    def choose(self, allowed: Places, n: int, now: float) -> list[tuple[int, float]]:
-        """n places and their probabilities."""
-        table = self._table_at(now)
-        if (is_held := self._held(allowed)) is None:
-            return self._by_policy(table, allowed, n)
-        choices, held = self._by_policy(table, allowed[~is_held], n), allowed[is_held]
-        key, made, *_ = (table if n == 1 else self._draft).choices
-        draws = np.random.default_rng([fork(key, PROBING), made])
-        choices = [(place, (1.0 - PROBE_SHARE) * chance) for place, chance in choices]
-        for row in np.flatnonzero(draws.random(n) < PROBE_SHARE):
-            choices[row] = int(draws.choice(held)), PROBE_SHARE / len(held)
-        return choices
+    def choose(
+        self, plan: Plan, among: Iterable[Label] | None, n: int, now: float
+    ) -> list[tuple[int, float]]:
+        """n places and their probabilities.
 
-    def _held(self, allowed: Places) -> Any:
-        """Whether each allowed arm is held back. None is, unless some are silent and some not."""
-        if not len(self._silent):
-            return None
-        is_held = np.isin(allowed, self._silent)
-        return is_held if 0 < is_held.sum() < len(allowed) else None
-
-    def _by_policy(self, table: ArmTable, allowed: Places, n: int) -> list[tuple[int, float]]:
-        """A batch is chosen in lots that grow by half, and each is booked before the next.
-
-        That is done on a draft of the table, since the batch may never be logged.
+        A batch is chosen in lots that grow by half, and each is booked before the next. That is
+        done on a draft of the table, since the batch may never be logged.
         """
-        if n == 1:  # Here, arrays would take most of the time.
+        allowed, table = self.allowed(plan, among), self._table_at(now)
+        is_plain = not (plan.split or plan.first.min_share or len(self._silent))
+        if n == 1 and is_plain:  # Here, arrays would take most of the time.
             place, chance = table.select_with_chance(allowed)
             return [(place, min(max(chance, LEAST_CHANCE), 1.0))]
-        (draft := self._draft).copy_from(table)
+        if n > 1:
+            self._draft.copy_from(table)
+            (table := self._draft).wait_for(self._outstanding + n - 1)
         choices: list[tuple[int, float]] = []
         while (done := len(choices)) < n:
-            draft.wait_for(self._outstanding + n - 1)
-            chances = draft.chances(allowed).clip(LEAST_CHANCE, 1.0)
-            places = draft.select_many(min(1 + done // 2, n - done), allowed)
-            chances = chances[
-                places if len(allowed) == len(draft) else allowed.searchsorted(places)
-            ]
+            chances, lot = self._mixed(table, plan, allowed), min(1 + done // 2, n - done)
+            if is_plain:
+                places = table.select_many(lot, allowed)
+                rows = places if len(allowed) == len(table) else allowed.searchsorted(places)
+            else:
+                places = allowed[rows := self._drawn(chances, lot)]
+            chances = chances[rows].clip(LEAST_CHANCE, 1.0)
             choices += zip(places.tolist(), chances.tolist(), strict=True)
             if len(choices) < n:
-                self._stand_ins.book(draft, np.bincount(places, minlength=len(draft)))
+                self._stand_ins.book(table, np.bincount(places, minlength=len(table)))
+                table.wait_for(self._outstanding + n - 1)
         return choices
+
+    def allowed(self, plan: Plan, among: Iterable[Label] | None) -> Places:
+        """The places of the arms that a decision may have."""
+        arms = self._state.arms
+        allowed = arms.among(among)
+        if plan.split or plan.paused:
+            is_open = [
+                x in plan.offered and (plan.split or {x: 1}).get(x, 0) > 0 for x in arms.at(allowed)
+            ]
+            if not any(is_open):
+                why = "has finished" if plan.finish else "has paused them or gives them no share"
+                raise InputError(
+                    f"none of {shown(arms.at(allowed))} can be chosen; the experiment {why}"
+                )
+            return allowed[is_open]
+        return allowed
+
+    def _mixed(self, table: ArmTable, plan: Plan, allowed: Places) -> Cells:
+        """The policy's probabilities, but for a fixed split, silent arms and the floor."""
+        if plan.split:
+            weights = np.array([plan.split[arm] for arm in self._state.arms.at(allowed)])
+            return weights / weights.sum()  # type: ignore[no-any-return]
+        if len(self._silent) and 0 < (is_held := np.isin(allowed, self._silent)).sum() < len(
+            allowed
+        ):
+            chances = np.full(len(allowed), PROBE_SHARE / is_held.sum())
+            chances[~is_held] = (1.0 - PROBE_SHARE) * table.chances(allowed[~is_held])
+        else:
+            chances = table.chances(allowed)
+        floor = plan.first.min_share
+        return floor + (1.0 - floor * len(allowed)) * chances if floor else chances
+
+    def _drawn(self, chances: Cells, n: int) -> Any:
+        """n rows, by their chances. The table's key is drawn again in a forked process."""
+        key, first, self._draws = (
+            fork(self._table.choices.key, PROBING),
+            self._draws,
+            self._draws + 1,
+        )
+        draws = (
+            np.random.default_rng([key, first]).random(n)
+            if n > 1
+            else np.array([uniform(fork(key, first))])
+        )
+        edges = chances.cumsum()
+        return edges.searchsorted(draws * edges[-1], "right")
 
     def _table_at(self, now: float) -> ArmTable:
         """The table that chooses at this time, with every pending decision booked."""

@@ -1,19 +1,19 @@
 """What an experiment is created with."""
 
 import json
-from collections.abc import Iterable
+from math import inf
 from typing import Any, NamedTuple
 
 from karmed.agents.saved import label_from_json
-from karmed.checks import InputError, Interval, number, shown
+from karmed.checks import LARGEST, UNIT, InputError, Interval, number, shown
 from karmed.checks.credentials import has_password
 from karmed.checks.durations import seconds_in
-from karmed.checks.labels import Arms, Label
-from karmed.experiments.events import Changed
+from karmed.checks.labels import Arms, Label, listed
 from karmed.notation import parse_policies, spelling
 from karmed.policies.base import Policy, checked_policy
 
 SECONDS = Interval(0.001, 1e9, "from 1 ms to 30 years")
+ANY = Interval(-inf, inf, "a number")
 
 
 class Definition(NamedTuple):
@@ -21,52 +21,81 @@ class Definition(NamedTuple):
     policy: Policy[Any]
     default_reward: float | None
     window: float
+    min_share: float = 0.0
+    reward_range: tuple[float, float] | None = None
 
     @classmethod
     def checked(
-        cls, arms: Any, policy: object, default_reward: object, window: Any
+        cls,
+        arms: Any,
+        policy: object,
+        default_reward: object,
+        window: Any,
+        min_share: object,
+        reward_range: Any,
     ) -> "Definition":
-        policy, default = storable(policy, default_reward), default_reward
-        seconds = seconds_in("window", window)
-        default = None if default is None else number("default_reward", default)
-        return cls(Arms(arms).labels, policy, default, number("window", seconds, SECONDS))
+        policy, labels = storable(policy, default_reward), Arms(arms).labels
+        share = number("min_share", min_share, UNIT)
+        check_floor(share, len(labels))
+        made = cls(
+            labels, policy, None, checked_window(window), share, _checked_range(reward_range)
+        )
+        if default_reward is None:
+            return made
+        return made._replace(default_reward=number("default_reward", default_reward, made.rewards))
 
     @classmethod
     def from_json(cls, text: str) -> "Definition":
         fields = json.loads(text)
-        arms, policy = list(map(label_from_json, fields["arms"])), parse_policies(fields["policy"])
-        return cls(arms, policy[0], fields["default_reward"], fields["window"])
+        fields["arms"] = list(map(label_from_json, fields["arms"]))
+        fields["policy"] = parse_policies(fields["policy"])[0]
+        fields["window"] = float(fields["window"])
+        return cls(**fields | {"reward_range": _checked_range(fields.get("reward_range"))})
 
     def to_json(self) -> str:
         return json.dumps({**self._asdict(), "policy": spelling(self.policy)})
 
-    def closing_time(self, decision_time: Any) -> Any:
-        """The last moment at which a decision may be rewarded. This is the rule of the window."""
-        return decision_time + self.window
+    @property
+    def rewards(self) -> Interval:
+        """The rewards that are within any stated range, and that the policy can learn from."""
+        if self.reward_range is None:
+            return self.policy.rewards
+        (low, high), allowed = self.reward_range, self.policy.rewards
+        low, high = max(low, allowed.low), min(high, allowed.high)
+        return Interval(low, high, f"a number from {low:g} to {high:g}")
 
-    def after(self, changes: Iterable[Changed]) -> "Definition":
-        """The definition with the arms and the policy that some changes lead to."""
-        arms, policy = dict.fromkeys(self.arms), None
-        for kind, value in map(Changed.parsed, changes):
-            if kind == "policy":
-                policy = value
-            elif kind == "add":
-                arms[label_from_json(value)] = None
-            else:
-                arms.pop(label_from_json(value), None)
-        present = self.policy if policy is None else parse_policies(policy)[0]
-        return self._replace(arms=list(arms), policy=present)
-
-    def differences(self, wanted: "Definition") -> list[str]:
-        """How another definition departs from this one. The order of arms does not count."""
-        found = []
+    def differences(self, wanted: "Definition") -> dict[str, str]:
+        """How another definition departs from this one, by field. Arms may be in any order."""
+        found = {}
         if odd := list(set(wanted.arms) ^ set(self.arms)):
-            found.append(f"arms {shown(self.arms)}, which differ from yours by {shown(odd)}")
-        for name in ("policy", "default_reward", "window"):
-            if (first := getattr(self, name)) != (now := getattr(wanted, name)):
+            found["arms"] = f"arms {shown(self.arms)}, which differ from yours by {shown(odd)}"
+        for name in self._fields[1:]:
+            if (mine := getattr(self, name)) != (theirs := getattr(wanted, name)):
                 unit = " s" * (name == "window")
-                found.append(f"{name} {first}{unit}, not {now}{unit}")
+                found[name] = f"{name} {mine}{unit}, not {theirs}{unit}"
         return found
+
+
+def checked_window(window: Any) -> float:
+    return number("window", seconds_in("window", window), SECONDS)
+
+
+def check_floor(min_share: float, k: int) -> None:
+    if min_share * k > 1:
+        raise InputError(f"{k:,} arms cannot each have a min_share of {min_share:g}")
+
+
+def _checked_range(ends: Any) -> tuple[float, float] | None:
+    """Either end may be infinite."""
+    if ends is None:
+        return None
+    pair = [
+        min(max(number("an end of reward_range", x, ANY), -LARGEST), LARGEST)
+        for x in listed("reward_range", ends)
+    ]
+    if len(pair) != 2 or pair[0] >= pair[1]:
+        raise InputError(f"reward_range is {shown(ends)}; it must be (lowest, highest)")
+    return pair[0], pair[1]
 
 
 def storable(policy: object, default_reward: object) -> Policy[Any]:

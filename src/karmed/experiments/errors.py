@@ -1,18 +1,18 @@
-"""What can go wrong in an experiment. In each case, nothing has been changed."""
+"""What can go wrong in an experiment. In each case, no estimate has changed."""
 
 from karmed.checks import InputError
 
 
 class UnknownDecisionError(InputError):
-    """No decision of this experiment has the id."""
+    """No decision of this experiment has the id, or is for the unit."""
 
 
 class ConflictingRewardError(InputError):
-    """The decision already has another reward."""
+    """The decision, or the event, already has another reward."""
 
 
 class WindowClosedError(InputError):
-    """The reward came too late to count."""
+    """The reward came too late to count. It has been kept, and `status` shows it."""
 
 
 class StoreError(OSError):

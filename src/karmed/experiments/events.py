@@ -16,24 +16,50 @@ class Decided(NamedTuple):
     """The secret part of the decision's id."""
 
 
+class Assigned(NamedTuple):
+    """A decision for a unit."""
+
+    arm: str
+    probability: float
+    token: str
+    unit: str
+    """The unit's identifier, as JSON."""
+    part: int
+    """The seq of the unit's decision before this one, or 0. No two of a unit's have the same."""
+
+
 class Rewarded(NamedTuple):
     decision: int
     """The seq of the decision that earned the reward."""
     reward: float
 
 
+class Added(NamedTuple):
+    """An amount that was added to a decision's reward."""
+
+    decision: int
+    reward: float
+    """The total, with the amount."""
+    previous: float
+    """The total without it."""
+    part: int
+    """How many amounts came before. It is unique to a decision, and 0 for a `Rewarded`."""
+    event: str | None
+    """A key that no other amount of the experiment has, as JSON."""
+
+
 class Changed(NamedTuple):
-    """An arm was added or removed, or the policy was replaced."""
+    """A step in the experiment's life. `plan.py` has their meanings."""
 
     change: str
-    """JSON with one key: "add", "remove" or "policy"."""
+    """JSON with one key, which is the kind of change."""
 
     @classmethod
     def of(cls, kind: str, value: Any) -> "Changed":
         return cls(json.dumps({kind: value}))
 
     def parsed(self) -> tuple[str, Any]:
-        """The kind of change, and its arm or policy."""
+        """The kind of change, and its value."""
         ((kind, value),) = json.loads(self.change).items()
         return kind, value
 
@@ -42,7 +68,7 @@ class Waited(NamedTuple):
     """Nothing happened. The event's time is all that it has to tell."""
 
 
-Record: TypeAlias = Decided | Rewarded | Changed | Waited
+Record: TypeAlias = Decided | Assigned | Rewarded | Added | Changed | Waited
 
 
 class Event(NamedTuple):
@@ -63,6 +89,11 @@ class Claim(NamedTuple):
     time: float
     reward: float | None
     """The reward that the decision already has."""
+    parts: int = 0
+    """The amounts that it is the sum of."""
+    reward_seq: float = 0
+    reward_time: float = 0.0
+    """Those of the latest record of its reward, which may have come late."""
 
 
 class Position(NamedTuple):
@@ -81,8 +112,8 @@ class Position(NamedTuple):
 class Commit(NamedTuple):
     """Records of one kind to add to the log together, and when they must be turned down.
 
-    They are always turned down if the store no longer has `after`, if the arms or the policy have
-    changed since, or if a decision would get a second reward.
+    They are always turned down if the store no longer has `after`, if there has been a change
+    since, or if a decision, a unit or an event would have the same `part` twice.
     """
 
     after: Position

@@ -1,63 +1,52 @@
 """The public face of an experiment."""
 
-import functools
-import os
-import threading
-import weakref
-from collections.abc import Callable, Iterable, Mapping
-from datetime import timedelta
-from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, timedelta
+from typing import Any, Self, TypeAlias
+from uuid import UUID
 
 from karmed.checks import InputError, number, shown, whole
 from karmed.checks.files import PathLike
-from karmed.checks.labels import Arms, Label, checked_label, listed
-from karmed.experiments import DEFAULT_STORE, backups, ids
-from karmed.experiments.definition import SECONDS, Definition, checked_name, storable
+from karmed.checks.labels import Label, listed
+from karmed.experiments import DEFAULT_STORE, backups, lifecycle, purging, units
+from karmed.experiments.definition import (
+    SECONDS,
+    Definition,
+    checked_name,
+    checked_window,
+    storable,
+)
 from karmed.experiments.errors import ReadOnlyStoreError
-from karmed.experiments.events import Changed, Decided
-from karmed.experiments.reader import Reading, find
-from karmed.experiments.rewards import propose_rewards
+from karmed.experiments.plan import Plan
+from karmed.experiments.reader import Reading, Viewed, find, plan_of
+from karmed.experiments.rewards import Refusal
 from karmed.experiments.state import LogState
 from karmed.experiments.stores import store_at
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store
-from karmed.experiments.sync import LogSync, Proposal
-from karmed.logs import LogKeeper
+from karmed.experiments.stores.upkeep import Upkeep
+from karmed.experiments.units import key_text
+from karmed.experiments.worker import Decision, Worker
 from karmed.policies.base import Policy
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-T = TypeVar("T")
+Key: TypeAlias = str | int | UUID
 
 TIMEOUT = 20.0
 MOST_IN_A_BATCH = 1_000_000
 
-_locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
-_forking: list["threading.RLock"] = []
-_fork_lock = threading.Lock()
 
-
-class Decision(NamedTuple):
-    id: str
-    """What `reward` takes. It cannot be guessed, so it may be handed to a browser."""
-    arm: Label
-    probability: float
-    """The chance that this arm had."""
-
-
-class Experiment(LogKeeper):
+class Experiment(Viewed):
     """A durable bandit. Any number of threads, processes and hosts may use one at once.
 
     Make one with `create` or `open`. A call that returns is on disk; one that raises has changed
-    nothing, unless the connection to a server broke just as it committed.
+    nothing, unless the connection to a server broke just as it committed. From asyncio, call
+    it in a thread: `await asyncio.to_thread(experiment.decide, unit=user)`.
     """
 
     def __init__(
         self, name: str, store: Store, timeout: float, wanted: Definition | None = None
     ) -> None:
-        self.name, self._store, self._lock = checked_name(name), store, threading.RLock()
+        self.name, self._store = checked_name(name), store
         self._timeout = number("timeout", timeout, SECONDS)
         budget = WaitBudget(self._timeout)
         try:
@@ -67,18 +56,13 @@ class Experiment(LogKeeper):
                 raise
         if wanted and not store.find(name, budget):
             store.define(name, wanted.to_json(), budget)
-        definition = Definition.from_json(find(store, name, budget).definition)
-        if wanted and (differences := definition.differences(wanted)):
+        plan = plan_of(store, find(store, name, budget), budget)
+        if wanted and (misfits := plan.misfits(wanted)):
             raise InputError(
-                f"{name!r} was created with {'; '.join(differences)}. Pass the first definition "
-                "and use add_arm, remove_arm or set_policy, or choose another name"
+                f"{name!r} has {'; '.join(misfits)}. Pass that, and change it with add_arm, "
+                "remove_arm, set_policy or set_window; or choose another name"
             )
-        self._sync = sync = LogSync(store, name, definition)
-        sync.catch_up(budget)
-        sync.compact(budget)
-        sync.chooser.prepare(sync.now)
-        with _fork_lock:
-            _locks.add(self._lock)
+        self._worker, self._first = Worker(store, name, plan, budget), plan.first
 
     @classmethod
     def create(
@@ -91,15 +75,18 @@ class Experiment(LogKeeper):
         window: timedelta | str | float = timedelta(hours=1),
         store: PathLike = DEFAULT_STORE,
         timeout: float = TIMEOUT,
+        min_share: float = 0.0,
+        reward_range: tuple[float, float] | None = None,
     ) -> Self:
-        """Create an experiment, or open it if it was created with this very definition.
+        """Create an experiment, or open it if it has, or once had, this definition.
 
         A reward may come for `window` after its decision. A decision that gets none counts as
         `default_reward`: 0 for clicks, or None for latencies and scores, where it never counts.
+        Every arm gets at least `min_share` of the traffic, and no reward may leave `reward_range`.
         `store` is a SQLite file or a postgresql:// URL. `timeout` is how many seconds a call
         may wait, in all, for locks and for the store.
         """
-        wanted = Definition.checked(arms, policy, default_reward, window)
+        wanted = Definition.checked(arms, policy, default_reward, window, min_share, reward_range)
         return cls(name, store_at(store), timeout, wanted)
 
     @classmethod
@@ -109,7 +96,7 @@ class Experiment(LogKeeper):
 
     @staticmethod
     def read(name: str, store: PathLike = DEFAULT_STORE, *, timeout: float = TIMEOUT) -> Reading:
-        """Look at an experiment's `log()`, `arms` and `policy`, with no compiling or writing."""
+        """Look at an experiment's `status()`, `log()` and settings, with no writing."""
         return Reading(name, store_at(store), number("timeout", timeout, SECONDS))
 
     @staticmethod
@@ -133,127 +120,177 @@ class Experiment(LogKeeper):
         """
         return backups.copy(store_at(file), store_at(store), TIMEOUT)
 
-    def decide(self, among: Iterable[Label] | None = None) -> Decision:
-        """Choose an arm, or one `among` some, and store the decision."""
-        return self._decide(1, among)[0]
+    def decide(self, among: Iterable[Label] | None = None, *, unit: Key | None = None) -> Decision:
+        """Choose an arm, or one `among` some, and store the decision.
 
-    def decide_many(self, n: int, among: Iterable[Label] | None = None) -> list[Decision]:
-        """Make n decisions in one transaction."""
-        n = whole("n", n, 0, MOST_IN_A_BATCH)
-        return self._decide(n, among) if n else []
-
-    def _decide(self, n: int, among: Iterable[Label] | None) -> list[Decision]:
-        sync, tokens = self._sync, [ids.new_token()] if n == 1 else ids.new_tokens(n)
+        A `unit`, such as a user's id, gets the same decision every time, until its arm is paused or
+        removed or the experiment is finished.
+        """
         among = None if among is None else listed("among", among)
-        labels: list[Label] = []
+        if unit is None:
+            return self._worker.decide(1, among)[0]
+        return self._worker.decide_for(key_text("unit", unit), among)
 
-        def propose() -> Proposal:
-            state = sync.state
-            choices = sync.chooser.choose(state.arms.among(among), n, sync.now)
-            labels[:] = [state.arms.labels[place] for place, _ in choices]
-            pairs = zip(choices, tokens, strict=True)
-            return Proposal([Decided(state.text(place), p, token) for (place, p), token in pairs])
-
-        first, records = self._in_turn(lambda budget: sync.commit(propose, budget, n == 1))
-        return [
-            Decision(ids.make_id(seq, record.token), label, record.probability)
-            for seq, record, label in zip(count(first), records, labels)
-        ]
+    def decide_many(
+        self,
+        n: int | None = None,
+        among: Iterable[Label] | None = None,
+        *,
+        units: Iterable[Key] | None = None,
+    ) -> list[Decision]:
+        """Make n decisions, or give one for each of some `units`, in one transaction."""
+        among = None if among is None else listed("among", among)
+        if (n is None) == (units is None):
+            raise InputError("give either a number of decisions or units=")
+        if units is None:
+            n = whole("n", n, 0, MOST_IN_A_BATCH)
+            return self._worker.decide(n, among) if n else []
+        (keys,) = _columns(units=units)
+        return self._worker.assign([key_text("unit", key) for key in keys], among)
 
     def reward(self, id: str, reward: float) -> None:
         """Record what a decision earned. Repeating the call is harmless, so it may be retried.
 
         Raises `UnknownDecisionError`, `ConflictingRewardError` or `WindowClosedError`.
         """
-        self._reward([id], [reward])
+        self._worker.pay(
+            lambda review: review.rewards([id], [reward]), is_whole=True, is_single=True
+        )
 
     def reward_many(
         self, ids: Iterable[str] | Mapping[str, float], rewards: Iterable[float] | None = None
     ) -> None:
         """Record rewards in one transaction, all or none: two columns, or a mapping by id."""
-        if rewards is None:
-            by_id: dict[str, float] = dict(ids)  # type: ignore[arg-type]
-            ids, rewards = by_id.keys(), by_id.values()
-        keys, values = listed("ids", ids), listed("rewards", rewards)
-        if len(keys) != len(values):
-            raise InputError(f"there are {len(keys):,} ids and {len(values):,} rewards")
-        whole("the number of rewards", len(keys), 0, MOST_IN_A_BATCH)
-        self._reward(keys, values)
+        keys, values = _by_id(ids, rewards)
+        self._worker.pay(lambda review: review.rewards(keys, values), is_whole=True)
 
-    def _reward(self, keys: list[Any], rewards: list[Any]) -> None:
-        def commit(budget: WaitBudget) -> None:
-            propose = functools.partial(propose_rewards, self._sync, keys, rewards, budget)
-            self._sync.commit(propose, budget, is_cheap=len(keys) == 1)
+    def try_rewards(
+        self, ids: Iterable[str] | Mapping[str, float], rewards: Iterable[float] | None = None
+    ) -> list[Refusal]:
+        """The same, but it takes the good rows, and returns the `row` and `error` of each other."""
+        keys, values = _by_id(ids, rewards)
+        return self._worker.pay(lambda review: review.rewards(keys, values), is_whole=False)
 
-        self._in_turn(commit)
+    def add_reward(
+        self,
+        amount: float,
+        *,
+        id: str | None = None,
+        unit: Key | None = None,
+        event: Key | None = None,
+    ) -> None:
+        """Add a purchase, or a negative refund, to the reward of a decision or of a unit's latest.
+
+        The sum starts at 0, and is learnt from at once. An `event`, such as an order's number,
+        counts once in the experiment, so a call that has one may be retried. It raises as `reward`
+        does, and a decision takes only one of the two.
+        """
+        row = amount, id, unit, event
+        self._worker.pay(lambda review: review.amounts([row]), is_whole=True, is_single=True)
+
+    def try_add_rewards(
+        self,
+        amounts: Iterable[float],
+        *,
+        ids: Iterable[str | None] | None = None,
+        units: Iterable[Key | None] | None = None,
+        events: Iterable[Key | None] | None = None,
+    ) -> list[Refusal]:
+        """Make an `add_reward` for each good row of some columns, and return the others' errors."""
+        rows = list(
+            zip(*_columns(amounts=amounts, ids=ids, units=units, events=events), strict=True)
+        )
+        return self._worker.pay(lambda review: review.amounts(rows), is_whole=False)
 
     def add_arm(self, arm: Label) -> None:
         """Add an untried arm, for every worker. If it is there already, nothing happens."""
-
-        def propose() -> Proposal:
-            if (label := checked_label(arm)) in (arms := self._sync.state.arms).places:
-                return Proposal([])
-            Arms(arms.labels).add(label)  # A trial on a copy, which raises if it is not allowed.
-            return Proposal([Changed.of("add", label)])
-
-        self._in_turn(lambda budget: self._sync.commit(propose, budget))
+        self._worker.change(lifecycle.add_arm, arm)
 
     def remove_arm(self, arm: Label) -> None:
-        """Stop choosing an arm. Its decisions stay in the log, and may still be rewarded."""
+        """Stop choosing an arm, and forget what it paid. Its decisions may still be rewarded."""
+        self._worker.change(lifecycle.remove_arm, arm)
 
-        def propose() -> Proposal:
-            Arms(self._sync.state.arms.labels).remove(arm)
-            return Proposal([Changed.of("remove", checked_label(arm))])
+    def pause(self, arm: Label) -> None:
+        """Stop choosing an arm, but keep what has been learnt of it, and go on learning."""
+        self._worker.change(lifecycle.pause, arm)
 
-        self._in_turn(lambda budget: self._sync.commit(propose, budget))
+    def resume(self, arm: Label) -> None:
+        """Choose a paused arm again. A unit that was given another meanwhile keeps that."""
+        self._worker.change(lifecycle.resume, arm)
+
+    def pin(self, shares: Mapping[Label, float]) -> None:
+        """Fix each arm's share of new decisions. One that is left out gets none."""
+        self._worker.change(lifecycle.pin, shares)
+
+    def unpin(self) -> None:
+        """Let the policy choose again."""
+        self._worker.change(lifecycle.unpin)
+
+    def finish(self, arm: Label) -> None:
+        """Ship an arm: give it to every unit from now on, and freeze the verdict. This is final."""
+        from karmed.experiments.overview import frozen
+
+        self._worker.change(lifecycle.finish, arm, frozen(self.outline()))
 
     def set_policy(self, policy: Policy[Any]) -> None:
         """Change the policy, for every worker. One that learns differently replays the log."""
         policy = storable(policy, self.default_reward)
-        self._in_turn(lambda budget: self._sync.set_policy(policy, budget))
+        self._worker.in_turn(
+            self._worker.sync.relearn, lambda plan: lifecycle.set_policy(plan, policy)
+        )
 
-    @property
-    def arms(self) -> list[Label]:
-        return self._look(lambda state: list(state.arms.labels))
+    def set_window(self, window: timedelta | str | float) -> None:
+        """Change how long a reward may take.
 
-    @property
-    def policy(self) -> Policy[Any]:
-        return self._look(lambda state: state.policy)
+        A wider window holds for earlier decisions too, so it replays the log and brings in the late
+        rewards that fit. A narrower one never drops a reward that has counted.
+        """
+        seconds = checked_window(window)
+        self._worker.in_turn(
+            self._worker.sync.relearn, lambda plan: lifecycle.set_window(plan, seconds)
+        )
+        self._worker.summarise()
 
-    @property
-    def default_reward(self) -> float | None:
-        return self._sync.definition.default_reward
+    def purge(self, before: datetime | date | timedelta | str) -> int:
+        """Drop the decisions from before a date, or of an age such as "90d", and count them.
 
-    @property
-    def window(self) -> timedelta:
-        return timedelta(seconds=self._sync.definition.window)
+        Estimates, the status and the verdict still have them. Open decisions stay, and so does each
+        unit's. What would replay the log, as `evaluate` or another kind of policy does, is refused.
+        """
+        dropped = self._worker.in_turn(purging.purge, self._worker.sync, purging.cutoff_of(before))
+        self._worker.summarise()
+        return dropped
+
+    def erase_unit(self, unit: Key) -> int:
+        """Replace a unit's identifier by a random one, and return how many decisions had it."""
+        text, budget = key_text("unit", unit), WaitBudget(self._timeout)
+        return Upkeep(self._store, self._present_plan().id, budget).rename_unit(
+            text, units.pseudonym()
+        )
+
+    def delete(self) -> None:
+        """Remove the experiment and its log. Any worker that still has it gets a `StoreError`."""
+        Upkeep(self._store, self._present_plan().id, WaitBudget(self._timeout)).bury()
 
     @property
     def values(self) -> dict[Label, float]:
         """Each arm's estimate from the log as it stands, with pending decisions at the default."""
-        return self._look(lambda state: state.arms.each(state.present().values().tolist()))
+        return self._worker.look(lambda state: state.arms.each(state.present().values().tolist()))
 
     @property
     def counts(self) -> dict[Label, float]:
         """How many rewards each of those estimates rests on."""
-        return self._look(lambda state: state.arms.each(state.present().counts()))
+        return self._worker.look(lambda state: state.arms.each(state.present().counts()))
 
     def probabilities(self, among: Iterable[Label] | None = None) -> dict[Label, float]:
         """The chance that each arm would have in a decision made now."""
 
         def chances(state: LogState) -> dict[Label, float]:
-            allowed, sync = state.arms.among(among), self._sync
-            return state.arms.spread(allowed, sync.chooser.chances(allowed, sync.now))
+            sync = self._worker.sync
+            allowed = sync.chooser.allowed(sync.plan, among)
+            return state.arms.spread(allowed, sync.chooser.chances(sync.plan, allowed, sync.now))
 
-        return self._look(chances)
-
-    def log(self) -> "pd.DataFrame":
-        """A row for each decision: `time`, `id`, `arm`, `probability`, `reward` and `status`.
-
-        The status is "settled", "pending" or, where no reward came and there is no default,
-        "uncounted". A pending decision's reward is NaN until it comes.
-        """
-        return Reading(self.name, self._store, self._timeout).log()
+        return self._worker.look(chances)
 
     def close(self) -> None:
         """Close the store's idle connections. The next call opens another."""
@@ -266,43 +303,39 @@ class Experiment(LogKeeper):
         self.close()
 
     def __repr__(self) -> str:
-        state, store = self._sync.state, self._store.name
+        state, store = self._worker.sync.state, self._store.name
         arms = shown(state.arms.labels)
         return f"<Experiment {self.name!r} in {store}: {state.policy!r}, arms {arms}>"
 
-    def _look(self, at: Callable[[LogState], T]) -> T:
-        """Look at the state, once it has caught up with the log."""
-        return self._in_turn(lambda budget: at(self._sync.catch_up(budget)))
+    def _present_plan(self) -> Plan:
+        return self._worker.look(lambda _: self._worker.sync.plan)
 
-    def _in_turn(self, job: Callable[[WaitBudget], T]) -> T:
-        """Run a job when no other thread is using the state. The wait is part of the timeout."""
-        budget = WaitBudget(self._timeout)
-        if not self._lock.acquire(blocking=False):
-            with budget:
-                if not self._lock.acquire(timeout=self._timeout):
-                    raise self._store.database.silent(budget)
+    def _reading(self) -> Reading:
+        """Taken without the lock, so that a look never holds up a decision."""
         try:
-            return job(budget)
-        finally:
-            self._lock.release()
+            reading = Reading(self.name, self._store, self._timeout)
+        except InputError:
+            self._present_plan()  # This raises the error for an experiment that has been deleted.
+            raise
+        if reading.plan.id != self._worker.sync.plan.id:
+            self._present_plan()  # So does this, unless the experiment has only been restored.
+        return reading
 
 
-def _before_fork() -> None:
-    """Wait for calls in other threads, so that no child starts with a half-changed state."""
-    _fork_lock.acquire()
-    _forking[:] = _locks
-    for lock in _forking:
-        lock.acquire()
-
-
-def _after_fork() -> None:
-    while _forking:
-        _forking.pop().release()
-    _fork_lock.release()
-
-
-# Hooks run before a fork in reverse order, so this one runs before the stores close connections.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+def _by_id(ids: Any, rewards: Iterable[float] | None) -> list[list[Any]]:
+    by_id = dict(ids) if rewards is None else {}
+    return (
+        _columns(ids=ids, rewards=rewards)
+        if rewards is not None
+        else _columns(ids=by_id, rewards=by_id.values())
     )
+
+
+def _columns(**given: Any) -> list[list[Any]]:
+    """A batch's columns as lists of one length. One that is None is all None."""
+    columns = {name: listed(name, x) for name, x in given.items() if x is not None}
+    if len(lengths := {len(x) for x in columns.values()}) > 1:
+        sizes = " and ".join(f"{len(x):,} {name}" for name, x in columns.items())
+        raise InputError(f"there are {sizes}")
+    n = whole(f"the number of {next(iter(given))}", max(lengths, default=None), 0, MOST_IN_A_BATCH)
+    return [columns.get(name, [None] * n) for name in given]

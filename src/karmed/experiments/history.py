@@ -8,31 +8,34 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from karmed.agents.saved import label_from_json
 from karmed.compiler.primitives import Cells
-from karmed.experiments.definition import Definition
 from karmed.experiments.ids import make_id
-from karmed.experiments.stores.store import DECISION_COLUMNS
+from karmed.experiments.plan import Plan
+from karmed.experiments.stores.lookups import DECISION_COLUMNS, REWARD_COLUMNS
+from karmed.experiments.units import label_of
 from karmed.logs import STATUSES
 from karmed.logs.log import label_column
 
 NUMBERS = [(name, pa.float64()) for name in ("time", "skew", "probability", "reward")]
-SCHEMA = pa.schema([("id", pa.string()), ("arm", pa.string()), *NUMBERS])
+TEXTS = [(name, pa.string()) for name in ("id", "arm", "unit")]
+SCHEMA = pa.schema([*TEXTS, *NUMBERS, ("is_final", pa.bool_())])
 
 
-def history(pages: Iterable[list[Any]], definition: Definition, now: float) -> pd.DataFrame:
-    """See `Experiment.log`. Rows have DECISION_COLUMNS."""
-    table = pa.Table.from_batches(map(_batch, filter(None, pages)), SCHEMA)
+def history(pages: Iterable[tuple[Any, Any]], plan: Plan, end: int, now: float) -> pd.DataFrame:
+    """See `Experiment.log`. `pages` come from `Lookups.decisions`, and `end` is the last seq."""
+    batches = (_batch(made, paid, plan, end) for made, paid in pages if made)
+    table, default = pa.Table.from_batches(batches, SCHEMA), plan.definition.default_reward
     times, skews, chances, rewards = (table[name].to_numpy() for name, _ in NUMBERS)
-    missing, is_open = np.isnan(rewards), now <= definition.closing_time(times)
-    if definition.default_reward is None:
-        status = np.select([missing & is_open, missing], [1, 2])
+    missing, is_open = np.isnan(rewards), now <= times + plan.definition.window
+    may_change = is_open & ~table["is_final"].to_numpy()
+    if default is None:
+        status = np.select([may_change, missing], [1, 2])
     else:
         # Clicks come sooner than windows close, so settling them first would flatter every arm.
-        status = np.maximum.accumulate(missing & is_open).astype(int)
-        rewards = np.where(missing & ~is_open, definition.default_reward, rewards)
+        status = np.maximum.accumulate(may_change).astype(int)
+        rewards = np.where(missing & ~is_open, default, rewards)
     arms = table["arm"].combine_chunks().dictionary_encode()
-    labels = [label_from_json(json.loads(text)) for text in arms.dictionary.to_pylist()]
+    labels = list(map(label_of, arms.dictionary.to_pylist()))
     microseconds = (in_order(times - skews) * 1e6).round().astype(np.int64)
     columns = {
         "time": pd.to_datetime(microseconds, unit="us", utc=True),
@@ -41,6 +44,7 @@ def history(pages: Iterable[list[Any]], definition: Definition, now: float) -> p
         "probability": chances,
         "reward": rewards,
         "status": pd.Index(STATUSES).take(status),
+        "unit": pd.Series(table["unit"].to_numpy(), dtype=object),
     }
     return pd.DataFrame(columns)
 
@@ -63,7 +67,18 @@ def in_order(clock: Cells) -> Cells:
     return np.where(is_lowered[stretch], lowered, raised)
 
 
-def _batch(rows: list[Any]) -> Any:
-    columns = {name: [row[n] for row in rows] for n, name in enumerate(DECISION_COLUMNS)}
+def _batch(made: list[Any], paid: list[Any], plan: Plan, end: int) -> Any:
+    """A decision's reward is the last of its records that came in time."""
+    columns: dict[str, Any] = {
+        name: [x[n] for x in made] for n, name in enumerate(DECISION_COLUMNS)
+    }
     columns["id"] = list(map(make_id, columns["seq"], columns["token"]))
+    columns["unit"] = json.loads(f"[{','.join(unit or 'null' for unit in columns['unit'])}]")
+    records = np.array(sorted(paid), float).reshape(-1, len(REWARD_COLUMNS))
+    seqs, times, decisions, totals, _, previous = records.T
+    rows = np.searchsorted(columns["seq"], decisions).clip(max=len(made) - 1)
+    counts = (times <= np.take(columns["time"], rows) + plan.windows_at(seqs)) & (seqs <= end)
+    columns["reward"], columns["is_final"] = np.full(len(made), np.nan), np.zeros(len(made), bool)
+    columns["reward"][rows[counts]] = totals[counts]
+    columns["is_final"][rows[counts]] = np.isnan(previous[counts])
     return pa.record_batch([columns[name] for name in SCHEMA.names], schema=SCHEMA)

@@ -31,7 +31,7 @@ def new_tokens(n: int) -> list[str]:
 
 
 def make_id(seq: int, token: str) -> str:
-    return f"{token}{seq ^ int(token[:12], 16):012x}"
+    return token + (seq ^ int(token[:12], 16)).to_bytes(6).hex()
 
 
 def split_id(text: object) -> tuple[int, str]:

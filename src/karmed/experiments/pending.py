@@ -37,7 +37,7 @@ class Evidence:
         self.answers = Answers(state.answers.counts.copy())
         self.outstanding = np.zeros(len(table), np.int64)
         if state.pending and not isnan(state.default):
-            rows, window = state.rows(0, state.seq + 1), state.definition.window
+            rows, window = state.rows(0, state.seq + 1), state.window
             self._arrived = state.delays.arrived(self._ages(rows), rows.delays / window)
         state.replay(self, Evidence._take, state.seq + 1)
 
@@ -52,13 +52,13 @@ class Evidence:
         self.outstanding = np.delete(self.outstanding, place)
 
     def _ages(self, rows: Rows) -> Cells:
-        return np.maximum(self._now - rows.times, 0.0) / self._state.definition.window
+        return np.maximum(self._now - rows.times, 0.0) / self._state.window
 
     def _take(self, rows: Rows) -> None:
         if not len(places := rows.places):
             return
         is_answered, default = rows.rewards == rows.rewards, self._state.default
-        is_closed = self._state.definition.closing_time(rows.times) < self._now
+        is_closed = rows.times + self._state.window < self._now
         self.answers.take(places, is_answered, is_closed)
         is_known = is_answered | is_closed
         if not isnan(default):

@@ -1,50 +1,153 @@
 """Looks at an experiment without taking part in it."""
 
+from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from karmed.checks import shown, unknown
+from karmed.checks import InputError, shown, unknown
 from karmed.checks.labels import Label
 from karmed.experiments.definition import Definition, checked_name
 from karmed.experiments.errors import StoreError
+from karmed.experiments.events import Position
+from karmed.experiments.plan import Plan
 from karmed.experiments.stores.budget import WaitBudget
+from karmed.experiments.stores.lookups import Lookups
 from karmed.experiments.stores.store import Store, Stored
+from karmed.experiments.summarising import is_intact
 from karmed.logs import LogKeeper
 from karmed.policies.base import Policy
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from karmed.experiments.overview import Overview
+    from karmed.experiments.status import Status
+    from karmed.logs.outline import Outline
 
-class Reading(LogKeeper):
+T = TypeVar("T")
+
+
+class Viewed(LogKeeper):
+    """What can be seen of an experiment, by a worker or by a reader."""
+
+    name: str
+    _first: Definition
+
+    def _present_plan(self) -> Plan:
+        raise NotImplementedError
+
+    def _reading(self) -> "Reading":
+        raise NotImplementedError
+
+    @property
+    def arms(self) -> list[Label]:
+        """The arms, paused ones among them."""
+        return list(self._present_plan().definition.arms)
+
+    @property
+    def paused(self) -> list[Label]:
+        plan = self._present_plan()
+        return [arm for arm in plan.definition.arms if arm in plan.paused]
+
+    @property
+    def pinned(self) -> dict[Label, float] | None:
+        """The shares that `pin` has fixed, if any."""
+        return None if (shares := self._present_plan().pinned) is None else dict(shares)
+
+    @property
+    def shipped(self) -> Label | None:
+        """The arm that the experiment finished with, if it has."""
+        return finish["arm"] if (finish := self._present_plan().finish) else None
+
+    @property
+    def policy(self) -> Policy[Any]:
+        return self._present_plan().definition.policy
+
+    @property
+    def window(self) -> timedelta:
+        return timedelta(seconds=self._present_plan().definition.window)
+
+    @property
+    def default_reward(self) -> float | None:
+        return self._first.default_reward
+
+    @property
+    def min_share(self) -> float:
+        return self._first.min_share
+
+    @property
+    def reward_range(self) -> tuple[float, float] | None:
+        return self._first.reward_range
+
+    def log(self) -> "pd.DataFrame":
+        """A row for each decision: `time`, `id`, `arm`, `probability`, `reward`, `status`, `unit`.
+
+        The status is "settled", "pending" or, where no reward came and there is no default,
+        "uncounted". A pending decision's reward is what has come so far, or else NaN. After a
+        purge it has the decisions that are left, and `attrs["purged"]` counts the others.
+        """
+        return self._reading().table()
+
+    def status(self) -> "Status":
+        """Each arm's value and share, the verdict, and the late rewards, from a log of any size."""
+        from karmed.experiments.status import Status
+
+        return (reading := self._reading()).look(lambda overview: Status(reading, overview))
+
+    def whole_log(self) -> "pd.DataFrame":
+        if (reading := self._reading()).plan.purge:
+            raise InputError(
+                f"part of the log of {self.name!r} has been purged, so it cannot be replayed; use "
+                "compare or status, which still have it all, or pass .log() for the rest alone"
+            )
+        return reading.table()
+
+    def outline(self) -> "Outline":
+        from karmed.experiments.overview import thawed
+
+        if finish := (reading := self._reading()).plan.finish:
+            return thawed(finish["outline"])
+        return reading.look(lambda overview: overview.settled)
+
+
+class Reading(Viewed):
     """An experiment as it stood when `Experiment.read` was called.
 
-    It compiles nothing, writes nothing and holds up no worker, so it works on a read-only store.
+    It compiles no policy, writes nothing and holds up no worker, so it works on a read-only store.
     """
 
     def __init__(self, name: str, store: Store, timeout: float) -> None:
         self.name, self._store, self._timeout = name, store, timeout
-        self._stored = stored = find(store, name, budget := WaitBudget(timeout))
-        self._definition = Definition.from_json(stored.definition)
-        present = self._definition.after(store.changes(stored, budget))
-        self._arms: list[Label] = present.arms
-        self.policy: Policy[Any] = present.policy
-        self.default_reward: float | None = present.default_reward
-        self.window = timedelta(seconds=present.window)
-        check_unchanged(store, stored, budget)
+        stored = find(store, name, budget := WaitBudget(timeout))
+        self.plan, self._now = plan_of(store, stored, budget), stored.now
+        self._first = self.plan.first
+        check_unchanged(store, self.plan, stored.end, budget)
 
-    @property
-    def arms(self) -> list[Label]:
-        return self._arms
-
-    def log(self) -> "pd.DataFrame":
-        """The table of `Experiment.log`."""
+    def table(self) -> "pd.DataFrame":
         from karmed.experiments.history import history
+        from karmed.experiments.summary import DECISIONS, Summary
 
-        pages = self._store.decisions(self._stored, budget := WaitBudget(self._timeout))
-        table = history(pages, self._definition, self._stored.now)
-        check_unchanged(self._store, self._stored, budget)
+        plan, budget = self.plan, WaitBudget(self._timeout)
+        pages = Lookups(self._store, plan.id, budget).decisions(plan.purged, plan.position.seq)
+        table = history(pages, plan, plan.position.seq, self._now)
+        check_unchanged(self._store, plan, plan.position, budget)
+        if plan.purge:
+            table.attrs["purged"] = int(Summary.purged(plan).cells[..., DECISIONS].sum())
         return table
+
+    def look(self, at: "Callable[[Overview], T]") -> T:
+        from karmed.experiments.overview import Overview
+
+        overview = Overview(self._store, self.plan, self._now, budget := WaitBudget(self._timeout))
+        seen = at(overview)
+        check_unchanged(self._store, self.plan, overview.end, budget)
+        return seen
+
+    def _present_plan(self) -> Plan:
+        return self.plan
+
+    def _reading(self) -> "Reading":
+        return self
 
     def __repr__(self) -> str:
         arms = shown(self.arms)
@@ -58,11 +161,21 @@ def find(store: Store, name: str, budget: WaitBudget) -> Stored:
     return stored
 
 
-def check_unchanged(store: Store, stored: Stored, budget: WaitBudget) -> None:
-    """Make sure that what has been read since an experiment was found is all of one history."""
-    if not store.has(stored.id, stored.end, budget):
+def plan_of(store: Store, stored: Stored, budget: WaitBudget) -> Plan:
+    first = Definition.from_json(stored.definition)
+    plan = Plan(stored.id, first, Position(0, 0.0, 0), first)
+    try:
+        return plan.after(store.changes(stored.id, 0, budget), stored.end)
+    except (ValueError, TypeError, LookupError) as error:
+        raise store.database.unusable(f"the log of {stored.name!r} is damaged: {error}") from None
+
+
+def check_unchanged(store: Store, plan: Plan, end: Position, budget: WaitBudget) -> None:
+    if not is_intact(store, plan, end, budget):
         raise replaced_meanwhile(store)
 
 
 def replaced_meanwhile(store: Store) -> StoreError:
-    return store.database.unusable("it was restored or replaced while being read; try again")
+    return store.database.unusable(
+        "it was restored, purged or replaced while being read; try again"
+    )

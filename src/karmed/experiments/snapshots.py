@@ -23,6 +23,8 @@ class Snapshot(NamedTuple):
     taken_at: Position
     """Where the log ended then. The settled decisions' rewards may lie anywhere up to here."""
     settled_seq: int
+    window: float
+    """What `Plan.window_at` gave for that position."""
     delays: Delays
     answers: Cells
     """The counts of an `Answers`."""
@@ -35,27 +37,32 @@ class Snapshot(NamedTuple):
         fields = {
             "taken_at": self.taken_at,
             "settled_seq": self.settled_seq,
+            "window": self.window,
             "delays": [self.delays.decisions, self.delays.rewards.tolist()],
             "answers": self.answers.tolist(),
             "agent": saved.to_document(agent),
         }
-        return json.dumps({**fields, "checksum": _checksum(fields)})
+        return json.dumps({**fields, "checksum": checksum(fields)})
 
     @classmethod
     def from_json(cls, text: str | bytes | None) -> "Snapshot | None":
         """The snapshot, or None if there is none or it is damaged."""
         try:
             fields = json.loads(text or "")
-            if fields.pop("checksum") != _checksum(fields):
+            if fields.pop("checksum") != checksum(fields):
                 return None
             agent = saved.from_document(fields["agent"])
-            (decisions, rewards), answers = fields["delays"], np.array(fields["answers"])
+            window, (decisions, rewards), answers = (
+                fields["window"],
+                fields["delays"],
+                np.array(fields["answers"]),
+            )
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
         learnt = agent["policy"], agent["arms"], agent["state"]
         position, delays = Position(*fields["taken_at"]), Delays(decisions, np.array(rewards))
-        return cls(position, fields["settled_seq"], delays, answers, *learnt)
+        return cls(position, fields["settled_seq"], window, delays, answers, *learnt)
 
 
-def _checksum(fields: dict[str, Any]) -> int:
+def checksum(fields: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(fields).encode())

@@ -1,8 +1,9 @@
 """What the events of an experiment add up to. There is no I/O here.
 
-Decisions are *settled*, in order, once their reward is final: it has come, or the log shows a
-time past their window. Settled decisions are folded into an `ArmTable`. The rest are *pending*.
-They wait in arrays, and are replayed on a copy of that table whenever the present state is wanted.
+Decisions are *settled*, in order, once their reward is final: it has come and is no sum of amounts,
+or the log shows a time past their window. Settled decisions are folded into an `ArmTable`. The rest
+are *pending*. They wait in arrays, and are replayed on a copy of that table whenever the present
+state is wanted.
 """
 
 import json
@@ -21,12 +22,23 @@ from karmed.compiler.primitives import Cells
 from karmed.engine.arm_table import ArmTable
 from karmed.engine.state import adopted, blank
 from karmed.experiments.answers import Answers
-from karmed.experiments.definition import Definition
 from karmed.experiments.delays import Delays
-from karmed.experiments.events import Changed, Claim, Decided, Events, Position, Rewarded
+from karmed.experiments.events import (
+    Added,
+    Assigned,
+    Changed,
+    Claim,
+    Decided,
+    Events,
+    Position,
+    Rewarded,
+)
 from karmed.experiments.ids import TOKEN_BYTES
+from karmed.experiments.plan import Plan
 from karmed.experiments.snapshots import Snapshot
-from karmed.policies.base import Policy
+
+FINAL = -1
+DECISIONS = Decided, Assigned
 
 
 class HasArms(Protocol):
@@ -56,11 +68,10 @@ class ArmChange(NamedTuple):
 
 
 class LogState:
-    def __init__(
-        self, definition: Definition, policy: Policy[Any], snapshot: Snapshot | None = None
-    ) -> None:
+    def __init__(self, plan: Plan, snapshot: Snapshot | None = None) -> None:
         """Start from nothing, or from the snapshot of a policy that learns like this one."""
-        self.definition, self.policy = definition, policy
+        definition, policy = plan.first, plan.definition.policy
+        self.plan, self.policy, self.window = plan, policy, plan.definition.window
         self.default = nan if definition.default_reward is None else definition.default_reward
         self.settled_arms, state = Arms(definition.arms), blank(policy, len(definition.arms))
         self.settled_seq, self.delays = 0, Delays()
@@ -68,7 +79,8 @@ class LogState:
         if snapshot:
             self.settled_arms, state = Arms(snapshot.arms), adopted(snapshot.state, policy, True)
             self.settled_seq = snapshot.settled_seq
-            self.delays, self.answers = snapshot.delays, Answers(snapshot.answers.copy())
+            self.answers = Answers(snapshot.answers.copy())
+            self.delays = snapshot.delays if snapshot.window == self.window else Delays()
         self.settled = ArmTable(policy, state)
         self.seq = self.settled_seq
         """The latest event that has been taken in."""
@@ -85,11 +97,14 @@ class LogState:
         self._seqs = array("q")
         self._columns: list[Any] = [array(kind) for kind in "dqddd"]  # Those of `Rows`.
         self._tokens = bytearray()
+        self._parts = array("i")
+        """How many amounts each reward is the sum of, or FINAL."""
 
     def snapshot(self, position: Position) -> Snapshot:
         """What is settled. `position` is that of the latest event that has been taken in."""
         learnt = self.policy, self.settled_arms.labels, self.settled.state()
-        return Snapshot(position, self.settled_seq, self.delays, self.answers.counts, *learnt)
+        counts = self.plan.window_at(position.seq), self.delays, self.answers.counts
+        return Snapshot(position, self.settled_seq, *counts, *learnt)
 
     @property
     def pending(self) -> int:
@@ -107,7 +122,8 @@ class LogState:
             return None
         times, _, _, rewards, _ = self._columns
         token = self._tokens[row * TOKEN_BYTES : (row + 1) * TOKEN_BYTES].hex()
-        return Claim(token, times[row], None if isnan(rewards[row]) else rewards[row])
+        reward = None if isnan(rewards[row]) else rewards[row]
+        return Claim(token, times[row], reward, max(self._parts[row], 0))
 
     def _row_of(self, seq: int) -> int | None:
         row = bisect_left(self._seqs, seq)
@@ -117,7 +133,7 @@ class LogState:
         """Take in the next events of the log."""
         times, places, probabilities, rewards, delays = self._columns
         for seq, time, record in events:
-            if type(record) is Decided:
+            if isinstance(record, DECISIONS):
                 if (arm := record.arm) not in self._places:
                     self._places[arm] = self.arms.place(label_from_json(json.loads(arm)))
                 self._seqs.append(seq)
@@ -127,25 +143,34 @@ class LogState:
                 probabilities.append(record.probability)
                 rewards.append(nan)
                 delays.append(nan)
-            elif type(record) is Rewarded and record.decision > self.settled_seq:
-                self._take_reward(time, record)
+                self._parts.append(0)
+            elif type(record) is Rewarded or type(record) is Added:
+                if record.decision > self.settled_seq:
+                    self._take_reward(seq, time, record)
             elif type(record) is Changed:
                 self._take_change(seq, record)
             self.seq, self.time = seq, time
 
-    def _take_reward(self, time: float, record: Rewarded) -> None:
+    def _take_reward(self, seq: int, time: float, record: Rewarded | Added) -> None:
         (times, _, _, rewards, delays), allowed = self._columns, self.policy.rewards
-        if not allowed.low <= record.reward <= allowed.high:
-            number(f"for {self.policy!r}, a reward in the log", record.reward, allowed)
         if (row := self._row_of(record.decision)) is None:
             raise ValueError(f"it rewards event {record.decision}, which is no decision")
-        rewards[row], delays[row] = record.reward, time - times[row]
+        if time > times[row] + self.plan.window_at(seq):
+            return
+        if not allowed.low <= record.reward <= allowed.high:
+            number(f"for {self.policy!r}, a reward in the log", record.reward, allowed)
+        if not self._parts[row]:
+            delays[row] = time - times[row]
+        rewards[row], self._parts[row] = (
+            record.reward,
+            record.part + 1 if type(record) is Added else FINAL,
+        )
         self.rewarded += 1
 
     def _take_change(self, seq: int, record: Changed) -> None:
-        """A change of policy needs nothing here: the present policy learns the whole log."""
+        """Other changes need nothing here. The present policy learns the whole log."""
         kind, value = record.parsed()
-        if kind != "policy":
+        if kind in ("add", "remove"):
             label = label_from_json(value)
             place = (self.arms.add if kind == "add" else self.arms.remove)(label)
             self._changes.append(ArmChange(seq, label, place))
@@ -153,22 +178,22 @@ class LogState:
 
     def first_open(self, now: float) -> int:
         """The seq of the first decision that may yet get a reward, or else the next seq."""
-        times, _, _, rewards, _ = self._columns
-        row = bisect_left(times, now, key=self.definition.closing_time)
-        if row < len(rewards) and not isnan(rewards[row]):
-            missing = np.isnan(np.frombuffer(rewards)[row:])
-            row += int(missing.argmax()) if missing.any() else len(missing)
-        return self._seqs[row] if row < len(rewards) else self.seq + 1
+        parts, window = self._parts, self.plan.window_at(self.seq)
+        row = bisect_left(self._columns[0], now, key=window.__add__)
+        if row < len(parts) and parts[row] == FINAL:
+            is_open = np.frombuffer(parts, np.intc)[row:] != FINAL
+            row += int(is_open.argmax()) if is_open.any() else len(is_open)
+        return self._seqs[row] if row < len(parts) else self.seq + 1
 
-    def settle(self) -> None:
+    def settle(self, through: int = 2**62) -> None:
         """Fold in what is final. Only the log's own time can tell: a reward may be on its way."""
-        end = self.first_open(self.time)
+        end = min(self.first_open(self.time), through + 1)
         if end > self.settled_seq + 1:
             self.replay(self.settled, self.as_logged, end)
             self.replay(self.answers, _count_answers, end)
-            self.delays = self.delays.plus(self.rows(0, end).delays / self.definition.window)
+            self.delays = self.delays.plus(self.rows(0, end).delays / self.window)
             rows = bisect_left(self._seqs, end)
-            for column in (self._seqs, *self._columns):
+            for column in (self._seqs, self._parts, *self._columns):
                 del column[:rows]
             del self._tokens[: rows * TOKEN_BYTES]
             while self._changes and self._changes[0].seq < end:

@@ -1,98 +1,207 @@
 """How an experiment stands, arm by arm."""
 
-from collections import Counter
-from typing import Any
+import html
+from datetime import timedelta
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from karmed.checks import shown
+from karmed.checks.durations import spelt
 from karmed.checks.labels import Label
+from karmed.display import as_text, with_interval
 from karmed.experiments.answers import Answers
 from karmed.experiments.chooser import PROBE_SHARE
+from karmed.experiments.overview import PLAIN_ROWS, Overview, log_of, thawed
 from karmed.experiments.reader import Reading
-from karmed.logs import PENDING, SETTLED, UNCOUNTED
+from karmed.experiments.summary import ANSWERED, DELAYS, Summary
+from karmed.inference import levels
+from karmed.inference.blocks import Blocks
+from karmed.logs import SETTLED, UNCOUNTED
 from karmed.logs.comparison import Verdict, verdict_on
-from karmed.logs.estimation.estimator import Estimator, Figures
-from karmed.logs.log import Log
-from karmed.logs.reading import read_log
+from karmed.logs.estimation.estimator import Estimator, Figures, plain_figures
 from karmed.policies import Auto
+from karmed.policies.base import Policy
 from karmed.policies.step_sizes import StepSizePolicy
 
-PLAIN_ROWS = 10_000
-"""Up to so many decisions, plain Python is done sooner than the estimator could be compiled."""
 UNTRIED = Figures._make((0, *[np.nan] * 4))
+PENDING_KEY = 'A decision is pending until its window closes. "So far" takes it as it stands.'
 
 
-def settled_log(decisions: pd.DataFrame) -> Log | None:
-    return read_log(decisions) if (decisions["status"] == SETTLED).any() else None
+class Late(NamedTuple):
+    """The rewards that came after their windows had closed. Delays are up to 9% too long."""
+
+    count: int  # type: ignore[assignment]
+    median: timedelta
+    longest: timedelta
+    """A window as long as this would have held them all."""
 
 
-def step_size_of(experiment: Reading) -> Any:
-    policy = experiment.policy
+class Status:
+    """What `Experiment.status` returns. Printing it gives the table, the verdict and the notes."""
+
+    table: pd.DataFrame
+    """A row for each arm: the `count`, `value`, `low`, `high` and `mean` of its settled decisions,
+    as from `estimate`; its `share` of all decisions, and how many are `pending`; its value
+    `so_far`, with those as they stand; its `late` rewards; and whether it is `active` (not
+    removed), `paused` or `silent`."""
+    verdict: Verdict
+    late: Late | None
+    decisions: int
+    notes: list[str]
+
+    def __init__(self, reading: Reading, overview: Overview) -> None:
+        plan, self.decisions = overview.plan, int(overview.decisions.sum())
+        outline = thawed(plan.finish["outline"]) if plan.finish else overview.settled
+        self.verdict, self.late = verdict_on(outline, keeper=reading), _late(overview.summary)
+        size = f"{self.decisions:,} decisions, window {reading.window}"
+        self.heading = f"{reading.name}: {reading.policy!r}, {size}"
+        arms = list(dict.fromkeys([*reading.arms, *overview.arms]))
+
+        def by_arm(numbers: Any) -> Any:
+            known = dict(zip(overview.arms, numbers, strict=True))
+            return np.array([known.get(arm, 0) for arm in arms], np.int64)
+
+        known, so_far, notes = _values(overview)
+        table = pd.DataFrame([known.get(arm, UNTRIED) for arm in arms], columns=Figures._fields)
+        table.insert(0, "arm", pd.Series(arms, dtype=object))
+        table["share"] = by_arm(overview.decisions) / max(self.decisions, 1)
+        table["pending"] = by_arm(overview.pending)
+        table["active"] = np.arange(len(arms)) < len(reading.arms)
+        table["so_far"] = np.array([so_far.get(arm, UNTRIED).value for arm in arms])
+        table["mean"] = table.pop("mean")
+        table["paused"] = [arm in plan.paused for arm in arms]
+        table["silent"] = [arm in plan.offered for arm in arms] & _silent(overview, arms)
+        table["late"] = by_arm(overview.summary.late)
+        silent = table["arm"][table["silent"]].tolist()
+        self.table, self.notes = table, [*_life_notes(reading), *self._late_notes(overview), *notes]
+        self.notes += _silence_notes(silent, len(plan.offered), plan.split is None)
+
+    def readable(self) -> dict[str, list[str]]:
+        """The table, for people."""
+        table = self.table
+        marks = {"removed": ~table["active"], "paused": table["paused"], "silent": table["silent"]}
+        columns = {
+            "arm": [
+                str(arm) + "".join(f" ({word})" for word, is_so in marks.items() if is_so[n])
+                for n, arm in enumerate(table["arm"])
+            ],
+            "settled": [f"{n:,}" for n in table["count"]],
+            **with_interval(table),
+            "share": [f"{share:.1%}" for share in table["share"]],
+            "pending": [f"{n:,}" for n in table["pending"]],
+            "so far": [f"{value:.3g}".replace("nan", "?") for value in table["so_far"]],
+        }
+        return columns | ({"late": [f"{n:,}" for n in table["late"]]} if self.late else {})
+
+    @property
+    def footer(self) -> list[str]:
+        key = [PENDING_KEY] * bool(self.table["pending"].any())
+        return [self.verdict.headline, self.verdict.notes[-1], *self.notes, *key]
+
+    def __repr__(self) -> str:
+        return as_text(self.readable(), self.heading, self.footer)
+
+    def _repr_html_(self) -> str:
+        heading, *notes = (f"<p>{html.escape(line)}</p>" for line in (self.heading, *self.footer))
+        return (
+            heading + pd.DataFrame(self.readable()).to_html(index=False, border=0) + "".join(notes)
+        )
+
+    def _late_notes(self, overview: Overview) -> list[str]:
+        if not (late := self.late):
+            return []
+        share = late.count / (late.count + overview.summary.cells[..., ANSWERED].sum())
+        window = spelt(late.longest.total_seconds(), round_up=True)
+        return [
+            f"{late.count:,} reward{'s' * (late.count > 1)} ({share:.0%}) came too late to count, "
+            f"half of them within {spelt(late.median.total_seconds())} of the decision. A window "
+            f"of {window} would have held them all; set_window brings in any that are not purged."
+        ]
+
+
+def step_size_of(policy: Policy[Any]) -> Any:
     if isinstance(policy, StepSizePolicy):
         return policy.step_size
     return "auto" if isinstance(policy, Auto) else None
 
 
-def status_of(experiment: Reading, decisions: pd.DataFrame) -> pd.DataFrame:
-    """Each arm's settled estimate, its share of all decisions, and how many are pending.
+def _values(overview: Overview) -> tuple[dict[Label, Figures], dict[Label, Figures], list[str]]:
+    """Each arm's figures from its settled decisions, and from all; and a note on any trend.
 
-    `so_far` is the same estimate from all decisions, with the pending ones at the default.
+    A policy that forgets gets its own kind of estimate. In a long log that comes from the latest
+    decisions, and for `Auto` only if the arms have moved, since otherwise all count alike.
     """
-    active, step_size = experiment.arms, step_size_of(experiment)
-    compiles = len(decisions) > PLAIN_ROWS
-    known, notes = _estimates(decisions[decisions["status"] == SETTLED], step_size, compiles)
-    so_far = known
-    if (decisions["status"] == PENDING).any():
-        default = np.nan if experiment.default_reward is None else experiment.default_reward
-        so_far, _ = _estimates(decisions.fillna({"reward": default}), step_size, compiles)
-    showings = Counter(decisions["arm"].tolist())
-    pending = Counter(decisions["arm"][decisions["status"] == PENDING].tolist())
-    arms = list(dict.fromkeys([*active, *showings]))
-    figures = [known.get(arm, UNTRIED) for arm in arms]
-    table = pd.DataFrame(figures, columns=Figures._fields)
-    table.insert(0, "arm", pd.Series(arms, dtype=object))
-    table["share"] = [showings[arm] / max(len(decisions), 1) for arm in arms]
-    table["pending"] = [pending[arm] for arm in arms]
-    table["active"] = np.arange(len(arms)) < len(active)
-    table["so_far"] = np.array([so_far.get(arm, UNTRIED).value for arm in arms])
-    table["mean"] = table.pop("mean")
-    table["silent"] = table["active"] & _silent(decisions, arms)
-    table.attrs["notes"] = notes + _silence_notes(table["arm"][table["silent"]].tolist(), active)
-    return table
+    settled, step_size = overview.settled, step_size_of(overview.plan.definition.policy)
+    known: dict[Label, Figures] = {}
+    so_far: dict[Label, Figures] = {}
+    notes: list[str] = []
+    if not overview.is_whole:
+        known, notes = _from_blocks(settled.arms, settled.blocks)
+        so_far, _ = _from_blocks(overview.arms, overview.so_far())
+        if step_size is None or (step_size == "auto" and levels.epochs(settled.blocks) == 1):
+            return known, so_far, notes
+    rows = overview.rows
+    recent, notes = _from_rows(rows[rows["status"] == SETTLED], step_size)
+    latest = recent
+    if overview.pending.any():
+        default = np.nan if overview.default is None else overview.default
+        latest, _ = _from_rows(rows.fillna({"reward": default}), step_size)
+    for arm in recent.keys() & known.keys():
+        recent[arm] = recent[arm]._replace(count=known[arm].count, mean=known[arm].mean)
+    return known | recent, so_far | latest, notes
 
 
-def _silent(decisions: pd.DataFrame, arms: list[Label]) -> Any:
+def _from_blocks(arms: list[Label], blocks: Blocks) -> tuple[dict[Label, Figures], list[str]]:
+    if not blocks.arms.count.any():
+        return {}, []
+    figures, notes = plain_figures(
+        Blocks(blocks.cells[blocks.sums.count.any(axis=1)], blocks.origin)
+    )
+    return _by_arm(arms, figures), notes
+
+
+def _from_rows(rows: pd.DataFrame, step_size: Any) -> tuple[dict[Label, Figures], list[str]]:
+    if (rows := rows.dropna(subset="reward").assign(status=SETTLED)).empty:
+        return {}, []
+    estimator = Estimator(log := log_of(rows), step_size, None, len(rows) > PLAIN_ROWS).take_all()
+    return _by_arm(log.arms, estimator.figures()), estimator.trend_notes()
+
+
+def _by_arm(arms: list[Label], figures: Figures) -> dict[Label, Figures]:
+    rows = map(Figures._make, zip(*figures, strict=True))
+    return {arm: row for arm, row in zip(arms, rows, strict=True) if row.count}
+
+
+def _late(summary: Summary) -> Late | None:
+    if not (count := int(summary.delays.sum())):
+        return None
+    bins = summary.delays.cumsum().searchsorted([count / 2, count]).clip(max=len(DELAYS) - 1)
+    return Late(count, *(timedelta(seconds=seconds) for seconds in DELAYS[bins]))
+
+
+def _silent(overview: Overview, arms: list[Label]) -> Any:
     """Whether each arm has stopped answering. With a default reward, none ever has."""
     answers, place = Answers.blank(len(arms)), {arm: n for n, arm in enumerate(arms)}
-    if (is_missed := (decisions["status"] == UNCOUNTED).to_numpy()).any():
-        places = np.array([place[arm] for arm in decisions["arm"].tolist()])
-        answers.take(places, decisions["reward"].notna().to_numpy(), is_missed)
+    if (
+        overview.default is None
+        and (is_missed := (overview.rows["status"] == UNCOUNTED).to_numpy()).any()
+    ):
+        places = np.array([place[arm] for arm in overview.rows["arm"].tolist()])
+        answers.take(places, overview.rows["reward"].notna().to_numpy(), is_missed)
     return answers.silent()
 
 
-def _silence_notes(silent: list[Label], active: list[Label]) -> list[str]:
-    if len(silent) == len(active):
+def _silence_notes(silent: list[Label], offered: int, is_held_back: bool) -> list[str]:
+    if len(silent) == offered:
         return ["No arm is getting rewards any more. Check that they are still being sent."]
-    return [
-        f"Silent: {shown(silent)}. Other arms get rewards, so these share {PROBE_SHARE:.0%} of "
-        "the traffic until they get one again."
-    ] * bool(silent)
+    held = f", so these share {PROBE_SHARE:.0%} of the traffic until they get one again"
+    return [f"Silent: {shown(silent)}. Other arms get rewards{held * is_held_back}."] * bool(silent)
 
 
-def verdict_of(experiment: Reading, decisions: pd.DataFrame) -> Verdict:
-    """What `compare` gives for the experiment."""
-    return verdict_on(decisions, experiment.arms, compiles=len(decisions) > PLAIN_ROWS)
-
-
-def _estimates(
-    decisions: pd.DataFrame, step_size: Any, compiles: bool
-) -> tuple[dict[Label, Figures], list[str]]:
-    """The figures of each arm that has had a reward, and a note if a trend bears on them."""
-    rows = decisions.dropna(subset="reward").assign(status=SETTLED)
-    if rows.empty:
-        return {}, []
-    estimator = Estimator(log := read_log(rows), step_size, None, compiles).take_all()
-    figures = map(Figures._make, zip(*estimator.figures(), strict=True))
-    return dict(zip(log.arms, figures, strict=True)), estimator.trend_notes()
+def _life_notes(reading: Reading) -> list[str]:
+    if (arm := reading.shipped) is not None:
+        return [f"Finished: every decision is {shown(arm)}, and the verdict is as it stood then."]
+    shares = ", ".join(f"{shown(x)} {100 * y:.3g}%" for x, y in (reading.pinned or {}).items())
+    return [f"Pinned: {shares}."] * bool(shares)

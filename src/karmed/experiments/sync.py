@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 from karmed.checks import InputError, Interval
 from karmed.experiments.chooser import PendingChooser
-from karmed.experiments.definition import Definition
-from karmed.experiments.errors import ReadOnlyStoreError
+from karmed.experiments.errors import ReadOnlyStoreError, StoreError
 from karmed.experiments.events import Changed, Commit, Event, Events, Position, Record, Waited
-from karmed.experiments.reader import replaced_meanwhile
+from karmed.experiments.plan import RELEARNT, Plan
+from karmed.experiments.reader import plan_of, replaced_meanwhile
 from karmed.experiments.snapshots import Snapshot
 from karmed.experiments.state import LogState
 from karmed.experiments.stores.budget import WaitBudget
-from karmed.experiments.stores.store import Store, Stored
-from karmed.policies.base import Policy
+from karmed.experiments.stores.store import Page, Store, Stored
+from karmed.experiments.stores.upkeep import Upkeep
 
 SNAPSHOT_EVERY = 2000
 """Settled events between snapshots, and ten more for each arm, since each makes them larger."""
@@ -35,15 +35,17 @@ class Proposal(NamedTuple):
     deadline: float = inf
     """The experiment's time after which they are no longer valid."""
     rewards: Interval | None = None
-    """For a change of policy, the rewards that the new policy can learn from."""
+    """For a change that is learnt again, the rewards that the policy can then learn from."""
     snapshot: Snapshot | None = None
 
 
 class LogSync:
-    """One thread at a time may use it."""
+    """One thread at a time may use it, though any may read `plan`."""
 
-    def __init__(self, store: Store, name: str, definition: Definition) -> None:
-        self.store, self.name, self.definition = store, name, definition
+    def __init__(self, store: Store, name: str, plan: Plan) -> None:
+        self.store, self.name, self.plan = store, name, plan
+        self.has_replayed = False
+        """Whether the state had no stored snapshot to start from."""
         self._is_loaded = False
         """If not, `state` is not to be trusted, and `catch_up` builds it again."""
         self._is_alone = False
@@ -61,19 +63,19 @@ class LogSync:
         while True:
             if not self._is_loaded:
                 self._load(budget)
-            page = self.store.page(self.id, self.state.seq, self._known, budget)
-            if page is None or self._has_new_policy(events := page.events()):
+            page = self.store.page(self.plan.id, self.state.seq, self.known, budget)
+            if page is None or not self._follow(events := page.events(), page):
                 self._is_loaded = False
                 continue
             self._time, self._time_heard_at = page.now, monotonic()
             if events:
-                self._take(events, max(self._known, page.end))
+                self._take(events, max(self.known, page.end))
                 self._is_alone = False
             if page.is_last:
                 return self.state
 
     def commit(
-        self, propose: Callable[[], Proposal], budget: WaitBudget, is_cheap: bool = False
+        self, budget: WaitBudget, propose: Callable[[WaitBudget], Proposal], is_cheap: bool = False
     ) -> tuple[int, Sequence[Any]]:
         """Store what `propose` makes of the state, and return the first seq and the records.
 
@@ -88,7 +90,7 @@ class LogSync:
             if not is_guess:
                 self.catch_up(budget)
             try:
-                proposal = propose()
+                proposal = propose(budget)
             except InputError:
                 if not is_guess:  # Otherwise, what we have not read may put it right.
                     raise
@@ -100,31 +102,36 @@ class LogSync:
             is_guess, tries = False, tries + 1
         raise self.store.database.locked(budget)
 
-    def set_policy(self, policy: Policy[Any], budget: WaitBudget) -> None:
-        """Store the change along with the new policy's snapshot, so that only we need replay."""
+    def relearn(self, budget: WaitBudget, change_of: Callable[[Plan], Changed | None]) -> None:
+        """Store a new policy or window along with its snapshot, so that only we need replay."""
 
-        def propose() -> Proposal:
-            if policy == self.state.policy:
+        def propose(budget: WaitBudget) -> Proposal:
+            if (change := change_of(self.plan)) is None:
                 return Proposal([])
-            is_alike = policy.learns_like(self.state.policy)
-            state = LogState(
-                self.definition, policy, self.state.snapshot(self._known) if is_alike else None
-            )
+            # Its seq is not known yet, but is after all that the replay will read.
+            plan, old = self.plan.after([(2**62, change)], Position(2**62, 0.0, 0)), self.state
+            is_alike = plan.definition.policy.learns_like(old.policy)
+            if is_alike and plan.definition.window <= old.window:
+                state = LogState(plan, old.snapshot(self.known))
+            else:
+                state = self.first_state(plan)
             # A long replay leaves our own state behind, which the store allows for.
-            snapshot = state.snapshot(self._replay(state, budget))
-            change = Changed.of("policy", repr(policy))
-            return Proposal([change], rewards=policy.rewards, snapshot=snapshot)
+            snapshot = state.snapshot(self.replay(state, budget))
+            return Proposal([change], rewards=state.policy.rewards, snapshot=snapshot)
 
-        self.commit(propose, budget)
+        self.commit(budget, propose)
 
     def compact(self, budget: WaitBudget) -> None:
         """After an idle spell, log the time and take a snapshot, so the next to open reads less."""
         if self.state.first_open(self.now) - self._snapshot_seq > IDLE_BACKLOG:
             with contextlib.suppress(ReadOnlyStoreError):
-                self.commit(lambda: Proposal([Waited()]), budget)
+                self.commit(budget, lambda _: Proposal([Waited()]))
                 self.catch_up(budget)
-                self._take([], self._known, settle=True)
-                self._append(Proposal([], snapshot=self.state.snapshot(self._known)), budget)
+                self._append(Proposal([], snapshot=self.settled_snapshot()), budget)
+
+    def settled_snapshot(self) -> Snapshot:
+        self._take([], self.known, settle=True)
+        return self.state.snapshot(self.known)
 
     def _append(
         self, proposal: Proposal, budget: WaitBudget, must_be_next: bool = False
@@ -132,13 +139,13 @@ class LogSync:
         state, (records, deadline, rewards, snapshot) = self.state, proposal
         every = SNAPSHOT_EVERY + 10 * len(state.arms.labels)
         if snapshot is None and state.settled_seq - self._snapshot_seq > every:
-            snapshot = state.snapshot(self._known)
+            snapshot = state.snapshot(self.known)
         text = snapshot and snapshot.to_json()
         # A server that wakes up after we have given up on it must not store the records then.
         deadline = min(deadline, self.now + budget.longest_answer(len(records)))
         rewards = rewards or state.policy.rewards
-        commit = Commit(self._known, records, must_be_next, deadline, rewards, text)
-        if (end := self.store.append(self.id, commit, budget)) is None:
+        commit = Commit(self.known, records, must_be_next, deadline, rewards, text)
+        if (end := self.store.append(self.plan.id, commit, budget)) is None:
             return None
         self._time, self._time_heard_at = end.time, monotonic()
         if snapshot:
@@ -150,47 +157,71 @@ class LogSync:
             self._take(zip(count(state.seq + 1), repeat(end.time), records), end)
         return end
 
+    def first_state(self, plan: Plan) -> LogState:
+        """The state before the first event that has not been purged."""
+        if not plan.purge:
+            return LogState(plan)
+        if (snapshot := Snapshot.from_json(plan.purge["snapshot"])) is None:
+            raise self.store.database.unusable(
+                f"the record of the purge of {self.name!r} is damaged"
+            )
+        return LogState(plan, snapshot)
+
+    def replay(self, state: LogState, budget: WaitBudget, through: int = 2**62) -> Position:
+        """Bring another state to the end of the log, and return the position that it reached.
+
+        It stops sooner if the decisions up to a seq have settled, and settles no others.
+        """
+        position = self.known
+        while page := self.store.page(self.plan.id, state.seq, position, budget):
+            state.take(page.events())
+            state.settle(through)
+            position = max(position, page.end) if page.rows else position
+            if page.is_last or state.settled_seq >= through:
+                return position
+        raise replaced_meanwhile(self.store)
+
     def _load(self, budget: WaitBudget) -> None:
         stored = self.store.find(self.name, budget)
-        if stored is None or Definition.from_json(stored.definition).differences(self.definition):
-            fate = "been deleted" if stored is None else "been made again with another definition"
-            raise self.store.database.unusable(f"the experiment {self.name!r} has {fate}")
-        self.id, self.definition = stored.id, Definition.from_json(stored.definition)
-        policy = self.definition.after(self.store.changes(stored, budget)).policy
-        self.state = LogState(self.definition, policy, self._snapshot_of(stored, policy, budget))
-        self.chooser = PendingChooser(self.state)
-        self._known = stored.end
+        is_other = stored is not None and stored.id != self.plan.id
+        if not stored or (is_other and self.plan.id in Upkeep(self.store, 0, budget).graves()):
+            raise self._gone("been deleted")
+        if (plan := plan_of(self.store, stored, budget)).first.differences(self.plan.first):
+            raise self._gone("been made again with another definition")
+        snapshot = self._snapshot_of(stored, plan, budget)
+        self.state = LogState(plan, snapshot) if snapshot else self.first_state(plan)
+        self.plan, self.chooser, self.has_replayed = plan, PendingChooser(self.state), not snapshot
+        self.known = stored.end
         """The latest position that we know of. Every read and write checks that it is there."""
-        self._policy_seq = stored.end.seq
-        """The state's policy is the one that was in force at this seq."""
         self._snapshot_seq = self._settled_at = self.state.seq
         self._is_loaded = True
 
-    def _snapshot_of(
-        self, stored: Stored, policy: Policy[Any], budget: WaitBudget
-    ) -> Snapshot | None:
-        """The stored snapshot, if it is whole and is of this policy and this log."""
+    def _gone(self, fate: str) -> StoreError:
+        return self.store.database.unusable(f"the experiment {self.name!r} has {fate}")
+
+    def _snapshot_of(self, stored: Stored, plan: Plan, budget: WaitBudget) -> Snapshot | None:
+        """The stored snapshot, if it is whole and is of this policy, this window and this log."""
         snapshot = Snapshot.from_json(stored.snapshot)
-        if snapshot is None or snapshot.policy != policy:
+        if snapshot is None or snapshot.policy != plan.definition.policy:
+            return None
+        if (
+            snapshot.window != plan.window_at(snapshot.taken_at.seq)
+            or snapshot.settled_seq < plan.purged
+        ):
             return None
         return snapshot if self.store.has(stored.id, snapshot.taken_at, budget) else None
 
-    def _has_new_policy(self, events: list[Event]) -> bool:
-        return any(
-            type(record) is Changed and seq > self._policy_seq and record.parsed()[0] == "policy"
-            for seq, _, record in events
-        )
-
-    def _replay(self, state: LogState, budget: WaitBudget) -> Position:
-        """Bring another state to the end of the log, and return the position that it reached."""
-        position = self._known
-        while page := self.store.page(self.id, state.seq, position, budget):
-            state.take(page.events())
-            state.settle()
-            position = max(position, page.end) if page.rows else position
-            if page.is_last:
-                return position
-        raise replaced_meanwhile(self.store)
+    def _follow(self, events: list[Event], page: Page) -> bool:
+        """Take a page's new changes into the plan, unless the state must be built again."""
+        known = self.plan.position.seq
+        changes = [(seq, x) for seq, _, x in events if type(x) is Changed and seq > known]
+        try:
+            if any(change.parsed()[0] in RELEARNT for _, change in changes):
+                return False
+            self.plan = self.plan.after(changes, page.end) if changes else self.plan
+        except (ValueError, TypeError, LookupError):  # Loading will say what is wrong.
+            return False
+        return True
 
     def _take(self, events: Events, known: Position, settle: bool = False) -> None:
         state = self.state
@@ -204,4 +235,4 @@ class LogSync:
         if settle or state.seq - self._settled_at > SETTLE_EVERY + state.pending // 100:
             state.settle()
             self._settled_at = state.seq
-        self._known, self._is_loaded = known, True
+        self.known, self._is_loaded = known, True

@@ -18,6 +18,11 @@ def label_column(labels: list[Label]) -> "pd.Series[Label]":
     return pd.Series(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
 
 
+def marked(arm: Label, states: dict[Label, str]) -> str:
+    """An arm's name, and whether it is paused or removed."""
+    return f"{arm} ({states[arm]})" if arm in states else str(arm)
+
+
 @dataclass(eq=False, repr=False)
 class Log:
     """What `read_log` returns. `len` gives its rows."""
@@ -33,6 +38,13 @@ class Log:
     """What was left out, and why."""
     origin: str = ""
     """The sheets or the files that the rows came from, where there was a choice."""
+    states: dict[Label, str] = field(default_factory=dict)
+    """Of an experiment's arms, those that are "paused" or "removed"."""
+
+    @property
+    def time_name(self) -> str | None:
+        """What to call the times on a plot; None if they are a clock's."""
+        return None if self.has_clock else self.columns.get("time", "Rows")
 
     def __len__(self) -> int:
         return self.chunks.rows

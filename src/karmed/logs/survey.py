@@ -13,6 +13,7 @@ from karmed.compiler.primitives import Cells, cells, read, write
 from karmed.compiler.spec import Spec
 from karmed.inference.blocks import Blocks, Sums, added, origin_for
 from karmed.logs.log import Log
+from karmed.logs.outline import Outline
 from karmed.logs.reading.sources.header import plain_name
 from karmed.logs.reading.totals import COUNTED
 from karmed.logs.spool import Chunk, contiguous
@@ -116,6 +117,13 @@ class Survey:
     def notes(self) -> list[str]:
         """What a reader of any result from the whole log should know."""
         return [*self.log.notes, *self.units.notes, *self._misfit()]
+
+    def outline(self) -> Outline:
+        log, notes = self.log, self.notes()
+        if len(self.ends) == 1 < len(log) // 200 and "time" not in log.columns:
+            notes.append("The rows are sorted and have no times, so no trend can be allowed for.")
+        kinds = log.time_name, "trials" in log.columns, self.is_clicks
+        return Outline(log.arms, self.blocks, self.times, notes, self.units, *kinds)
 
     def _misfit(self) -> list[str]:
         """An arm's rows, each over its propensity, should add up to all the rows.

@@ -1,6 +1,7 @@
 """The databases that keep experiments. All experiments of a process share each one's connections.
 
-`store.py` has the queries, written once. `sqlite.py` and `postgres.py` supply what differs.
+`store.py`, `lookups.py` and `upkeep.py` have the queries, written once.
+`sqlite.py` and `postgres.py` supply what differs.
 """
 
 import os

@@ -32,8 +32,8 @@ class Connection:
         """The tables that are karmed's, or that would stand in its way."""
         raise NotImplementedError
 
-    def transaction(self, lock: int) -> contextlib.AbstractContextManager[None]:
-        """A transaction that holds a lock, and is on disk when the block ends.
+    def transaction(self, lock: int, rows: int = 0) -> contextlib.AbstractContextManager[None]:
+        """A transaction that holds a lock, and is on disk when the block ends. It may write `rows`.
 
         If the block fails, the pool closes the connection, which undoes it.
         """

@@ -33,10 +33,12 @@ DIALECT = {
     "greatest": "greatest",
     "clock": "date_part('epoch', clock_timestamp())",
     "random": "CAST(random() * 9e18 AS BIGINT)",
-    "among_seqs": "= ANY (ARRAY(SELECT json_array_elements_text(CAST(:seqs AS json))::bigint))",
+    "among_seqs": "= ANY (ARRAY(SELECT json_array_elements_text(CAST(:keys AS json))::bigint))",
+    "among_texts": "= ANY (ARRAY(SELECT json_array_elements_text(CAST(:keys AS json))))",
     "snapshot": "snapshot",
+    "summary": "summary",
     "clustered": "",
-    "by_decision": "",
+    **dict.fromkeys(("by_decision", "by_unit", "by_event", "by_change"), ""),
 }
 VALUE = re.compile(r"(?<!:):([a-z_]+)")
 
@@ -83,10 +85,11 @@ BEGIN
     END IF;
     IF last.new_time > :deadline THEN RETURN; END IF;
     INSERT INTO karmed_events (
-        experiment, seq, time, skew, stamp, arm, probability, token, decision, reward, change
+        experiment, seq, time, skew, stamp, arm, probability, token, decision, reward, change,
+        unit, part, previous, event
     ) SELECT
         :experiment, last.seq + ordinality, last.new_time, last.new_skew, :new_stamp,
-        arm, probability, token, decision, reward, change
+        arm, probability, token, decision, reward, change, unit, coalesce(part, 0), previous, event
     FROM json_populate_recordset(NULL::karmed_events, :records) WITH ORDINALITY;
     IF :snapshot IS NOT NULL THEN {schema.KEEP_SNAPSHOT}; END IF;
     seq_before := last.seq;
@@ -177,7 +180,7 @@ class PostgresConnection(Connection):
         return [name for (name,) in names]
 
     @contextlib.contextmanager
-    def transaction(self, lock: int) -> Iterator[None]:
+    def transaction(self, lock: int, rows: int = 0) -> Iterator[None]:
         self._run(
             f"""BEGIN ISOLATION LEVEL READ COMMITTED;
             SET LOCAL lock_timeout = {self._wait_ms()};
@@ -209,7 +212,7 @@ class PostgresConnection(Connection):
         try:
             ((seq, time),) = self.query(CALL_APPEND, values, len(records))
         except (errors.UniqueViolation, errors.SerializationFailure):
-            return None  # A decision has a reward already, or another commit got in first.
+            return None  # There is such a record already, or another commit got in first.
         return None if seq is None else (seq, time)
 
     def append_next(self, commit: Commit, experiment: int, stamp: int) -> float | None:
@@ -253,6 +256,6 @@ def _append_next(columns: tuple[str, ...]) -> str:
 @functools.cache
 def _sql(statement: str, version: int) -> tuple[str, list[str]]:
     """The statement with its values numbered, as PostgreSQL wants them, and their names."""
-    text = statement.format(**DIALECT, **schema.columns_of(version))
+    text = statement.format(**DIALECT | schema.columns_of(version))
     names = list(dict.fromkeys(VALUE.findall(text)))
     return VALUE.sub(lambda match: f"${names.index(match[1]) + 1}", text), names

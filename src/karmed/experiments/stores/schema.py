@@ -23,10 +23,18 @@ MIGRATIONS: list[list[str]] = [
         "ALTER TABLE karmed_events ADD stamp BIGINT NOT NULL DEFAULT 0",
         "ALTER TABLE karmed_events ADD unit TEXT",
         "ALTER TABLE karmed_events ADD context TEXT",
-        "ALTER TABLE karmed_events ADD part TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE karmed_events ADD part BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE karmed_events ADD previous DOUBLE PRECISION",
+        "ALTER TABLE karmed_events ADD event TEXT",
         "DROP INDEX karmed_rewards",
         """CREATE UNIQUE INDEX karmed_rewards ON karmed_events (experiment, decision, part)
             WHERE decision IS NOT NULL""",
+        """CREATE UNIQUE INDEX karmed_units ON karmed_events (experiment, unit, part)
+            WHERE unit IS NOT NULL""",
+        """CREATE UNIQUE INDEX karmed_keys ON karmed_events (experiment, event)
+            WHERE event IS NOT NULL""",
+        """CREATE TABLE IF NOT EXISTS karmed_summaries (
+            experiment INTEGER PRIMARY KEY, summary TEXT NOT NULL)""",
         "CREATE INDEX karmed_changes ON karmed_events (experiment, seq) WHERE change IS NOT NULL",
         "ALTER TABLE karmed_experiments ADD stamp BIGINT NOT NULL DEFAULT 0",
         # A snapshot of version 1 may have missed rewards, so workers start again from the events.
@@ -37,8 +45,14 @@ MIGRATIONS: list[list[str]] = [
 
 
 def columns_of(version: int) -> dict[str, str]:
-    """What to read for the columns that version 1 lacks, so that reading needs no migration."""
-    return {name: "0" if version == 1 else name for name in ("skew", "stamp")}
+    """What to read for what version 1 lacks, so that reading needs no migration."""
+    lacking = dict.fromkeys(("skew", "stamp", "part"), "0")
+    lacking |= dict.fromkeys(("unit", "event"), "CAST(NULL AS TEXT)")
+    lacking["previous"] = "CAST(NULL AS DOUBLE PRECISION)"
+    if version == 1:
+        none = {"summary": "NULL", "summaries": "(SELECT 0 AS experiment) AS no_summaries"}
+        return lacking | none | dict.fromkeys(("by_unit", "by_event", "by_change"), "")
+    return {name: name for name in lacking} | {"summaries": "karmed_summaries"}
 
 
 HAS_POSITION = """(EXISTS (

@@ -12,7 +12,7 @@ from typing import Any
 
 from karmed.checks.files import checked_output
 from karmed.experiments.errors import NoStoreError, ReadOnlyStoreError, StoreError
-from karmed.experiments.events import Commit, Record, Rewarded
+from karmed.experiments.events import Added, Assigned, Commit, Record, Rewarded
 from karmed.experiments.stores import schema
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.database import STORE_LOCK, Connection, Database, Values
@@ -22,14 +22,21 @@ PAUSE = 0.001
 CHECKPOINT_PAGES = 800
 """The write-ahead log is checkpointed, or copied into the database, after about so many pages."""
 EVENTS_IN_A_PAGE = 40
+PAGES_TOUCHED: dict[type, tuple[int, int]] = {Rewarded: (2, 0), Added: (2, 1), Assigned: (1, 1)}
+"""The trees that a kind of record is added to the end of, and those where it may fall anywhere."""
 DIALECT = {
     "greatest": "max",
     "clock": "clock()",
     "random": "random()",
-    "among_seqs": "IN (SELECT value FROM json_each(:seqs))",
+    "among_seqs": "IN (SELECT value FROM json_each(:keys))",
+    "among_texts": "IN (SELECT value FROM json_each(:keys))",
     "snapshot": "CAST(snapshot AS BLOB)",  # A damaged one may not be text.
+    "summary": "CAST(summary AS BLOB)",
     "clustered": "WITHOUT ROWID",
     "by_decision": "INDEXED BY karmed_rewards",
+    "by_unit": "INDEXED BY karmed_units",
+    "by_change": "INDEXED BY karmed_changes",
+    "by_event": "INDEXED BY karmed_keys",
 }
 APPEND_NEXT = """INSERT OR IGNORE INTO karmed_events (skew, experiment, seq, time, stamp, {})
     VALUES ((
@@ -132,6 +139,7 @@ class SQLiteConnection(Connection):
         try:
             self.query("PRAGMA synchronous = FULL")
             self.query("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive.
+            self.query("PRAGMA secure_delete = ON")  # What is erased is overwritten.
             self.query("PRAGMA wal_autocheckpoint = 0")  # See `_checkpoint`.
             self.query(f"PRAGMA journal_size_limit = {2**25}")  # What a long batch added is freed.
         except BaseException:
@@ -159,8 +167,8 @@ class SQLiteConnection(Connection):
         return [name for (name,) in rows]
 
     @contextlib.contextmanager
-    def transaction(self, lock: int) -> Iterator[None]:
-        self._count_pages([])
+    def transaction(self, lock: int, rows: int = 0) -> Iterator[None]:
+        self._count_pages(rows)
         self.query("BEGIN IMMEDIATE")
         yield
         self.query("COMMIT")
@@ -175,7 +183,7 @@ class SQLiteConnection(Connection):
         self.query("PRAGMA journal_mode = WAL")
 
     def append(self, values: Values, records: Sequence[Record]) -> tuple[int, float] | None:
-        self._count_pages(records)
+        self._count_pages(len(records), records[0] if records else None)
         self.query("BEGIN IMMEDIATE")
         ((last, last_time, stamp, now, skew),) = self.query(schema.LAST, values)
         is_next = (last, last_time, stamp) == (values["seq"], values["time"], values["stamp"])
@@ -188,7 +196,7 @@ class SQLiteConnection(Connection):
                         [(seq, *shared, *record) for seq, record in enumerate(records, last + 1)],
                     )
             except sqlite3.IntegrityError:
-                pass  # A decision has a reward already.
+                pass  # A decision, a unit or an event has such a record already.
             else:
                 if values["snapshot"]:
                     self.query(schema.KEEP_SNAPSHOT, values)
@@ -199,7 +207,7 @@ class SQLiteConnection(Connection):
 
     def append_next(self, commit: Commit, experiment: int, stamp: int) -> float | None:
         after, (record,) = commit.after, commit.records
-        self._count_pages(commit.records)
+        self._count_pages(1, record)
         if not after.time <= (now := clock()) <= commit.deadline:
             return None
         row = experiment, *after, experiment, after.seq + 1, now, stamp, *record
@@ -212,14 +220,14 @@ class SQLiteConnection(Connection):
         self._cursor.close()
         self._raw.close()
 
-    def _count_pages(self, records: Sequence[Record]) -> None:
-        """Checkpoint if that is due, and count the pages that these records will add."""
+    def _count_pages(self, rows: int, example: Record | None = None) -> None:
+        """Checkpoint if that is due, and count the pages that so many rows will change."""
         database = self._database
         if database.pages_to_checkpoint <= 0:
             self._checkpoint()
             database.pages_to_checkpoint = CHECKPOINT_PAGES
-        trees = 2 if records and type(records[0]) is Rewarded else 1  # Rewards have an index too.
-        database.pages_to_checkpoint -= trees * (1 + len(records) / EVENTS_IN_A_PAGE)
+        trees, scattered = PAGES_TOUCHED.get(type(example), (1, 0))
+        database.pages_to_checkpoint -= trees * (1 + rows / EVENTS_IN_A_PAGE) + scattered * rows
 
     def _checkpoint(self) -> None:
         """Checkpoint on a second connection, while this one holds the lock that writers need.
@@ -236,7 +244,7 @@ class SQLiteConnection(Connection):
 
 @functools.cache
 def _sql(statement: str, version: int) -> str:
-    return statement.format(**DIALECT, **schema.columns_of(version))
+    return statement.format(**DIALECT | schema.columns_of(version))
 
 
 @functools.cache

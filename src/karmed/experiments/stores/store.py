@@ -1,24 +1,24 @@
-"""The queries of an experiment, written once for SQLite and PostgreSQL.
+"""Reading and adding to an experiment's log, written once for SQLite and PostgreSQL.
 
 They go straight to the drivers, since a decision has only the time of one synced write to spare.
 """
 
-import json
 import os
 import random
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from karmed.experiments.errors import NoStoreError, StoreError
 from karmed.experiments.events import (
+    Added,
     Changed,
-    Claim,
     Commit,
     Decided,
     Event,
     Position,
+    Record,
     Rewarded,
     Waited,
 )
@@ -65,29 +65,48 @@ class Page(NamedTuple):
         return Position._make(self.rows[-1][:3])
 
     def events(self) -> list[Event]:
+        """A decision's unit is left out, since it changes nothing that is learnt."""
         events = []
-        for seq, time, _, _, arm, probability, token, decision, reward, change in self.rows:
+        for row in self.rows:
+            (
+                seq,
+                time,
+                _,
+                _,
+                arm,
+                probability,
+                token,
+                decision,
+                reward,
+                change,
+                _,
+                part,
+                before,
+                _,
+            ) = row
+            record: Record
             if arm is not None:
-                events.append(Event(seq, time, Decided(arm, probability, token)))
+                record = Decided(arm, probability, token)
+            elif before is not None:
+                record = Added(decision, reward, before, part, None)
             elif decision is not None:
-                events.append(Event(seq, time, Rewarded(decision, reward)))
+                record = Rewarded(decision, reward)
             else:
-                events.append(Event(seq, time, Waited() if change is None else Changed(change)))
+                record = Waited() if change is None else Changed(change)
+            events.append(Event(seq, time, record))
         return events
 
 
-DECISION_COLUMNS = ("seq", "time", "skew", "arm", "probability", "token", "reward")
-COLUMNS = (*Position._fields, "skew", *Decided._fields, *Rewarded._fields, *Changed._fields)
-PAGE_AFTER = f"""SELECT 0, new_time, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL
+FIRST_COLUMNS = (*Decided._fields, *Rewarded._fields, *Changed._fields)
+LATER_COLUMNS = ("unit", "part", "previous", "event")
+COLUMNS = (*Position._fields, "skew", *FIRST_COLUMNS, *LATER_COLUMNS)
+PAGE_AFTER = f"""SELECT 0, new_time, 0, 0, {", ".join(["NULL"] * len(COLUMNS[4:]))}
     FROM ({schema.LAST}) AS last WHERE {schema.HAS_POSITION}
     UNION ALL SELECT * FROM (
-        SELECT seq, time, {{stamp}}, {{skew}}, {", ".join(COLUMNS[4:])} FROM karmed_events
-        WHERE experiment = :experiment AND seq > :after ORDER BY seq LIMIT :most
+        SELECT seq, time, {{stamp}}, {{skew}}, {", ".join(FIRST_COLUMNS)},
+            {", ".join(f"{{{name}}}" for name in LATER_COLUMNS)}
+        FROM karmed_events WHERE experiment = :experiment AND seq > :after ORDER BY seq LIMIT :most
     ) AS page"""
-DECISIONS = """SELECT seq, time, {skew}, arm, probability, token, (
-        SELECT reward FROM karmed_events AS rewards {by_decision}
-        WHERE rewards.experiment = :experiment AND rewards.decision = decisions.seq
-    ) FROM karmed_events AS decisions WHERE experiment = :experiment AND arm IS NOT NULL"""
 FIND = f"""SELECT definition, {{snapshot}}, new_time, seq, time, coalesce(last.stamp, named.stamp)
     FROM (
         SELECT definition, snapshot, {{stamp}} AS stamp FROM karmed_experiments
@@ -111,61 +130,37 @@ class Store:
         return self.database.name
 
     def names(self, budget: WaitBudget) -> list[str]:
-        rows = self._query("SELECT name FROM karmed_experiments", {}, budget)
+        rows = self.query("SELECT name FROM karmed_experiments WHERE definition <> ''", {}, budget)
         return sorted(name for (name,) in rows)
 
     def find(self, name: str, budget: WaitBudget) -> Stored | None:
-        for (experiment,) in self._query(ID_OF, {"name": name}, budget):
-            for row in self._query(FIND, {"experiment": experiment, "name": name}, budget):
+        for (experiment,) in self.query(ID_OF, {"name": name}, budget):
+            for row in self.query(FIND, {"experiment": experiment, "name": name}, budget):
                 definition, snapshot, now, *end = row
                 return Stored(experiment, name, definition, snapshot, Position(*end), now)
         return None
 
-    def changes(self, stored: Stored, budget: WaitBudget) -> list[Changed]:
-        """The changes to an experiment's arms and policy, in order."""
-        statement = """SELECT change FROM karmed_events
-            WHERE experiment = :experiment AND seq <= :seq AND change IS NOT NULL ORDER BY seq"""
-        values = {"experiment": stored.id, "seq": stored.end.seq}
-        return list(map(Changed._make, self._query(statement, values, budget)))
+    def changes(self, experiment: int, after: int, budget: WaitBudget) -> list[tuple[int, Changed]]:
+        """The changes that follow a seq, in order, with their own."""
+        statement = """SELECT seq, change FROM karmed_events {by_change}
+            WHERE experiment = :experiment AND seq > :after AND change IS NOT NULL ORDER BY seq"""
+        rows = self.query(statement, {"experiment": experiment, "after": after}, budget)
+        return [(seq, Changed(change)) for seq, change in rows]
 
     def has(self, experiment: int, position: Position, budget: WaitBudget) -> bool:
         """Whether an experiment's log passes through a position."""
         values = {"experiment": experiment, **position._asdict()}
-        return bool(self._query(f"SELECT 1 WHERE {schema.HAS_POSITION}", values, budget))
+        return bool(self.query(f"SELECT 1 WHERE {schema.HAS_POSITION}", values, budget))
 
     def page(self, experiment: int, after: int, known: Position, budget: WaitBudget) -> Page | None:
         """The events that follow a seq, or None if the log no longer passes through `known`."""
         values = {"experiment": experiment, "after": after, "most": PAGE, **known._asdict()}
-        rows = sorted(self._query(PAGE_AFTER, values, budget), key=itemgetter(0))
+        rows = sorted(self.query(PAGE_AFTER, values, budget), key=itemgetter(0))
         if not rows or rows[0][0] != 0:  # The row of seq 0 has the time.
             return None
         if len(rows) > PAGE:
             budget.renew()
         return Page(rows[1:], rows[0][1])
-
-    def look_up(self, experiment: int, seqs: Sequence[int], budget: WaitBudget) -> dict[int, Claim]:
-        """Those of some decisions that exist, by seq."""
-        found = {}
-        for start in range(0, len(seqs), PAGE):
-            if start:
-                budget.renew()
-            some = seqs[start : start + PAGE]
-            values = {"experiment": experiment, "seq": some[0], "seqs": json.dumps(some)}
-            statement = DECISIONS + (
-                " AND seq = :seq" if len(some) == 1 else " AND seq {among_seqs}"
-            )
-            for seq, time, *_, token, reward in self._query(statement, values, budget, len(some)):
-                found[seq] = Claim(token, time, reward)
-        return found
-
-    def decisions(self, stored: Stored, budget: WaitBudget) -> Iterator[list[Any]]:
-        """Pages of all decisions, with DECISION_COLUMNS."""
-        statement = DECISIONS + " AND seq > :after AND seq <= :last ORDER BY seq"
-        for after in range(0, stored.end.seq, PAGE):
-            last = min(after + PAGE, stored.end.seq)
-            values = {"experiment": stored.id, "after": after, "last": last}
-            yield self._query(statement, values, budget)
-            budget.renew()
 
     def append(self, experiment: int, commit: Commit, budget: WaitBudget) -> Position | None:
         """Add records to a log, and return where it then ends; None if they were turned down.
@@ -190,11 +185,11 @@ class Store:
             done = connection.append(values, records)
             return done and Position(done[0] + len(records), done[1], stamp)
 
-        return self._write(job, budget)
+        return self.write(job, budget)
 
     def upgrade(self, budget: WaitBudget, may_create: bool = False) -> None:
         """Bring the schema up to date. Any write does this too."""
-        self._write(lambda _: None, budget, may_create)
+        self.write(lambda _: None, budget, may_create)
 
     def define(self, name: str, definition: str, budget: WaitBudget) -> None:
         """Add an experiment, unless there is one of this name."""
@@ -203,7 +198,7 @@ class Store:
             with connection.transaction(STORE_LOCK):
                 connection.query(DEFINE, {"name": name, "definition": definition})
 
-        self._write(job, budget)
+        self.write(job, budget)
 
     def replace(
         self,
@@ -234,11 +229,13 @@ class Store:
                             ("experiment", *COLUMNS), [(experiment, *x) for x in rows]
                         )
 
-        self._write(job, budget, may_create=True)
+        self.write(job, budget, may_create=True)
 
-    def _query(
+    def query(
         self, statement: str, values: dict[str, Any], budget: WaitBudget, rows: int = 0
     ) -> list[Any]:
+        """Read. The statement may have so many `rows` to work through."""
+
         def job(connection: Connection) -> list[Any]:
             if connection.version < len(schema.MIGRATIONS):  # Another may have migrated it since.
                 self._read_version(connection, may_create=False)
@@ -246,9 +243,11 @@ class Store:
 
         return self.pool.run(job, budget)
 
-    def _write(
+    def write(
         self, write: Callable[[Connection], T], budget: WaitBudget, may_create: bool = False
     ) -> T:
+        """Run a job that is safe to repeat, on a connection whose schema is up to date."""
+
         def job(connection: Connection) -> T:
             if not connection.is_ready_to_write:
                 self._migrate(connection, may_create)

@@ -11,12 +11,12 @@ from karmed.inference.contrasts import Design
 from karmed.logs import SETTLED, LogKeeper
 from karmed.logs.comparison.standing import Standing
 from karmed.logs.comparison.verdict import Verdict
-from karmed.logs.log import Log
+from karmed.logs.outline import Outline
 from karmed.logs.reading import read_log
 from karmed.logs.spool import Spool
 from karmed.logs.survey import Survey
 
-__all__ = ["Verdict", "compare"]
+__all__ = ["SETTLED", "Spool", "Verdict", "compare"]
 
 
 def compare(
@@ -39,67 +39,49 @@ def compare(
     "'new' wins. It is ahead of 'old' by 0.012 (0.005 to 0.019), which is +40% (+14% to +73%)."
     """
     if isinstance(log, LogKeeper):
-        return verdict_on(log.log(), log.arms, control, watching is not False, minimise)
-    return _verdict(read_log(log), control, bool(watching), minimise)
+        return verdict_on(log.outline(), control, watching is not False, minimise, log)
+    return verdict_on(Survey.of(read_log(log)).outline(), control, bool(watching), minimise)
 
 
 def verdict_on(
-    decisions: Any,
-    active: list[Label],
+    outline: Outline,
     control: Label | None = None,
     watching: bool = True,
     minimise: bool = False,
-    compiles: bool = True,
+    keeper: LogKeeper | None = None,
 ) -> Verdict:
-    """For an experiment's log. A winner must beat all `active` arms, with rewards or not."""
-    if (decisions["status"] == SETTLED).any():
-        log = read_log(decisions)
-    else:
-        arms, none = np.arange(len(active), dtype=np.int32), np.zeros(len(active))
-        rows = Spool([{"arm": arms, "reward": none, "trials": none}])
-        log = Log(active, rows, {"reward": "", "trials": ""})
-    if control in active and control not in log.arms:
-        control = None  # There is nothing to compare with yet.
-    return _verdict(log, control, watching, minimise, active, compiles)
+    """In an experiment, a winner must beat all its arms but those that are removed.
 
-
-def _verdict(
-    log: Log,
-    control: Label | None,
-    watching: bool,
-    minimise: bool,
-    active: list[Label] | None = None,
-    compiles: bool = True,
-) -> Verdict:
-    survey = Survey.of(log, compiles)
-    blocks, notes = survey.blocks, survey.notes()
-    shares_moved = levels.shares_moved(blocks)
-    level_moved = levels.level_moved(blocks)
+    An arm with no rewards yet holds that up, unless it is paused.
+    """
+    arms, blocks, notes = outline.arms, outline.blocks, list(outline.notes)
+    shares_moved, level_moved = levels.shares_moved(blocks), levels.level_moved(blocks)
     is_pooled = not (watching or shares_moved or level_moved)
-    is_reactive = shares_moved and "trials" not in log.columns
+    is_reactive = shares_moved and not outline.is_totals
     design = Design(
-        watching, survey.is_clicks, is_pooled, shares_moved, is_reactive, *survey.units[:2]
+        watching, outline.is_clicks, is_pooled, shares_moved, is_reactive, *outline.units[:2]
     )
     if shares_moved and level_moved:
         notes.append(
             "Both the arms' shares of traffic and the level of rewards have moved, so plain means "
             "mislead. Arms are compared only over the times when both ran."
         )
-    if len(survey.ends) == 1 < len(log) // 200 and "time" not in log.columns:
-        notes.append("The rows are sorted and have no times, so no trend can be allowed for.")
-    rivals = blocks.arms.count > 0
-    known = {log.arms[place] for place in np.flatnonzero(rivals)} if active else set()
-    if active is not None:
-        rivals &= list(map(set(active).__contains__, log.arms))
-    untried = [arm for arm in active or () if arm not in known]
-    base = None if control is None else _place(control, log)
+    rivals, untried, states = blocks.arms.count > 0, [], {}
+    if keeper:
+        present, tried = keeper.arms, {arms[place] for place in np.flatnonzero(rivals)}
+        states = keeper.states_of([*arms, *present])
+        untried = [arm for arm in present if arm not in tried and arm not in states]
+        rivals &= [states.get(arm) != "removed" for arm in arms]
+        if control in present and control not in arms:
+            control = None  # There is nothing to compare with yet.
+    base = None if control is None else _place(control, arms)
     standing = Standing(blocks, design, -1.0 if minimise else 1.0, base, rivals, bool(untried))
-    return Verdict(standing, survey, untried, notes)
+    return Verdict(standing, outline, untried, states, notes)
 
 
-def _place(control: Label, log: Log) -> int:
+def _place(control: Label, arms: list[Label]) -> int:
     """A file's arms are text, so 3 also finds "3", and the other way round."""
-    for arms, wanted in ((log.arms, control), (list(map(str, log.arms)), str(control))):
-        if wanted in arms:
-            return arms.index(wanted)
-    raise InputError(f"the control is {shown(control)}, but the log's arms are {shown(log.arms)}")
+    for known, wanted in ((arms, control), (list(map(str, arms)), str(control))):
+        if wanted in known:
+            return known.index(wanted)
+    raise InputError(f"the control is {shown(control)}, but the log's arms are {shown(arms)}")

@@ -14,7 +14,8 @@ from karmed.display import as_text, rounded
 from karmed.logs.comparison import wording
 from karmed.logs.comparison.standing import Standing
 from karmed.logs.comparison.wording import have, name
-from karmed.logs.survey import Survey
+from karmed.logs.log import marked
+from karmed.logs.outline import Outline
 from karmed.logs.table import Table
 
 if TYPE_CHECKING:
@@ -44,10 +45,16 @@ class Verdict:
     """Whether one look or many was assumed, and what else a reader should know."""
 
     def __init__(
-        self, standing: Standing, survey: Survey, untried: list[Label], notes: list[str]
+        self,
+        standing: Standing,
+        outline: Outline,
+        untried: list[Label],
+        states: dict[Label, str],
+        notes: list[str],
     ) -> None:
-        self._standing, self._survey, self._untried = standing, survey, untried
-        self._arms, self._numbers = survey.log.arms, standing.columns()
+        self._standing, self._outline, self._untried = standing, outline, untried
+        self._states = states
+        self._arms, self._numbers = outline.arms, standing.columns()
         self.leader, self.control = self._arms[standing.leader], self._arms[standing.base]
         self.winner = self.leader if standing.has_winner else None
         self.watching = standing.design.watching
@@ -59,7 +66,8 @@ class Verdict:
 
         `difference` is its `value` less the control's, and `lift` is that over the control's
         value. `low` and `high` bound the difference, for all rows at once, with 95% confidence;
-        `lift_low` and `lift_high` bound the lift.
+        `lift_low` and `lift_high` bound the lift. If an experiment has arms that are paused or
+        removed, `state` says which.
         """
         return Table(self._sorted(self._numbers), {"notes": self.notes}).frame()
 
@@ -81,10 +89,11 @@ class Verdict:
         if len({*self._arms, *self._untried}) == 1:
             return f"There is no winner, since {name(self.leader)} is the only arm."
         if self.winner is not None:
-            return f"{name(self.winner)} wins. {self._margin()}".strip()
-        leads = [f"{name(self.leader)} leads."] * bool(
-            np.nan_to_num(self._numbers["difference"]).any()
-        )
+            paused = ", but is paused" * (self.winner in self._states)
+            return f"{name(self.winner)} wins{paused}. {self._margin()}".strip()
+        leads = [
+            f"{name(self.leader)} leads{', but is paused' * (self.leader in self._states)}."
+        ] * bool(np.nan_to_num(self._numbers["difference"]).any())
         return " ".join(["No winner yet.", *leads, *self._ruled_out(), *self._outlook()])
 
     def columns(self) -> dict[str, Any]:
@@ -96,7 +105,9 @@ class Verdict:
         behind[self._standing.leader] = -np.inf
         order = np.argsort(behind, kind="stable")
         arms = list(map(self._arms.__getitem__, order.tolist()))
-        return {"arm": arms} | {heading: cells[order] for heading, cells in numbers.items()}
+        columns = {"arm": arms} | {heading: cells[order] for heading, cells in numbers.items()}
+        states = [self._states.get(arm, "active") for arm in arms]
+        return columns | ({"state": states} if self._states else {})
 
     def readable(self) -> dict[str, list[str]]:
         """The first rows of the table, for people."""
@@ -117,7 +128,8 @@ class Verdict:
         """Draw each arm's difference from the control as the log unfolds, with its bounds."""
         from karmed.logs.comparison.plot import plot_differences
 
-        return plot_differences(self._standing, self._survey, self.headline, path, ax)
+        names = [marked(arm, self._states) for arm in self._arms]
+        return plot_differences(self._standing, self._outline, names, self.headline, path, ax)
 
     def __repr__(self) -> str:
         return as_text(self.readable(), self.headline, self.footer)
@@ -155,7 +167,7 @@ class Verdict:
 
     def _outlook(self) -> Iterator[str]:
         growth, rows = self._standing.growth_needed(), self._numbers["count"].sum()
-        kind = "trials" if "trials" in self._survey.log.columns else "rows"
+        kind = "trials" if self._outline.is_totals else "rows"
         if self._untried:
             yield f"{have(self._untried)} had no reward settled."
         elif growth is None:

@@ -48,7 +48,8 @@ def cells(row: Row, is_control: bool, width: float) -> dict[str, str]:
     span = spanned(row["difference"], row["low"], row["high"]) if is_known else "?"
     chance = f"{row['chance']:.0%}"
     return {
-        "arm": str(row["arm"]),
+        "arm": str(row["arm"])
+        + ("" if row.get("state", "active") == "active" else f" ({row['state']})"),
         "count": f"{row['count']:,}",
         "value": rounded(row["value"], width),
         "difference (95% interval)": "baseline" if is_control else span,

@@ -46,6 +46,8 @@ def estimates(log: Log, step_size: StepSize, half_life: HalfLife, minimise: bool
     columns = {name: column[order] for name, column in figures._asdict().items()}
     moving = {"moving": estimator.is_moving()} if estimator.is_auto else {}
     arms = list(map(log.arms.__getitem__, order.tolist()))
+    if log.states:
+        columns["state"] = [log.states.get(arm, "active") for arm in arms]
     return Table({"arm": arms, **columns}, {"notes": estimator.notes(), **moving})
 
 

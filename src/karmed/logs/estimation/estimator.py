@@ -1,5 +1,6 @@
 """Each arm's value and interval, from the rows that have been taken so far."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from karmed.engine.state import side_by_side
 from karmed.estimators.drift import DriftFilter
 from karmed.estimators.schedules import Rate, as_schedule, checked_step_size
 from karmed.inference import levels
+from karmed.inference.blocks import Blocks
 from karmed.inference.intervals import interval
 from karmed.logs.estimation.tally import Follower, Moments, Tally
 from karmed.logs.log import Log
@@ -49,6 +51,11 @@ class Whole(NamedTuple):
     """Whether the level has moved too."""
     units: Units = Units()
 
+    @classmethod
+    def of(cls, blocks: Blocks, units: Units) -> "Whole":
+        moved = levels.shares_moved(blocks)
+        return cls(moved, moved and levels.level_moved(blocks), units)
+
 
 class Estimator:
     """Takes a log's chunks in order. Without `compiles`, its rules run as plain Python."""
@@ -78,8 +85,7 @@ class Estimator:
         for chunk in (log := self.survey.log).chunks:
             self.take(chunk)
             show(self.survey.rows / len(log))
-        moved = levels.shares_moved(blocks := self.survey.blocks)
-        self.whole = Whole(moved, moved and levels.level_moved(blocks), self.survey.units)
+        self.whole = Whole.of(self.survey.blocks, self.survey.units)
         return self
 
     def take(self, chunk: Chunk) -> None:
@@ -102,23 +108,12 @@ class Estimator:
         if self.is_auto:
             value, variance, n = self._followed()
             centre = value
-        moved, is_confounded, units = self.whole
-        other = centre
-        if moved and not self.is_rule and tried.any():
-            other, worth = self._levelled()
-            other = tried * (np.clip(other, 0, 1) if blocks.is_binary else other)
-            if is_confounded:
-                value, centre, n, other = other, other, worth, centre if blocks.is_spiky else other
-        n, degrees = n / units.inflation, np.broadcast_to(units.degrees, self.k)
-        centre, variance, n, degrees = (x[places] for x in (centre, variance, n, degrees))
-        low, high = interval(centre, variance, n, blocks, places, degrees, moved)
-        # A trend may be too weak to show, and yet set the arms apart. And with spiky rewards,
-        # allowing for one has a bias of its own. So the interval holds the other reading too.
-        low, high = np.minimum(low, other[places]), np.maximum(high, other[places])
+        relevel = None if self.is_rule else self._levelled
+        value, low, high = _bounded(blocks, self.whole, value, centre, variance, n, relevel, places)
         if self.is_rule:  # Where Q₁ has weight, cover its pull too.
             mass = np.where(tried, arms.mass, 1.0)[places]
             low, high = np.minimum(low, low * mass), np.maximum(high, high * mass)
-        return Figures(arms.count[places].astype(np.int64), value[places], low, high, mean[places])
+        return Figures(arms.count[places].astype(np.int64), value, low, high, mean[places])
 
     def trend_notes(self) -> list[str]:
         return [NOT_LEVELLED if self.is_rule else LEVELLED] * self.whole.is_confounded
@@ -161,6 +156,44 @@ class Estimator:
             arms.noise,
             tried / rules.variance(arms, world, rows),
         )
+
+
+def plain_figures(blocks: Blocks) -> tuple[Figures, list[str]]:
+    """What an `Estimator` of sample averages gives, from a log's blocks alone; and its notes."""
+    arms, whole = blocks.arms, Whole.of(blocks, Units())
+    mean = (arms.mean + blocks.origin) * (arms.count > 0)
+
+    def levelled() -> tuple[Cells, Cells]:
+        counts = (parts := blocks.merged(SPIKY_PARTS) if blocks.is_spiky else blocks).sums.count
+        return levels.levelled(parts, counts, counts.sum(axis=1))
+
+    bounded = _bounded(blocks, whole, mean, mean, arms.second, arms.count, levelled, slice(None))
+    return Figures(arms.count.astype(np.int64), *bounded, mean), [LEVELLED] * whole.is_confounded
+
+
+def _bounded(
+    blocks: Blocks,
+    whole: Whole,
+    value: Cells,
+    centre: Cells,
+    variance: Cells,
+    n: Cells,
+    levelled: Callable[[], tuple[Cells, Cells]] | None,
+    places: Places | slice,
+) -> tuple[Cells, Cells, Cells]:
+    """Some arms' values and bounds, from samples that are worth n rewards, allowing for a trend."""
+    (moved, is_confounded, units), tried, other = whole, blocks.arms.count > 0, centre
+    if moved and levelled and tried.any():
+        other, worth = levelled()
+        other = tried * (np.clip(other, 0, 1) if blocks.is_binary else other)
+        if is_confounded:
+            value, centre, n, other = other, other, worth, centre if blocks.is_spiky else other
+    n, degrees = n / units.inflation, np.broadcast_to(units.degrees, len(tried))
+    centre, variance, n, degrees = (x[places] for x in (centre, variance, n, degrees))
+    low, high = interval(centre, variance, n, blocks, places, degrees, moved)
+    # A trend may be too weak to show, and yet set the arms apart. And with spiky rewards,
+    # allowing for one has a bias of its own. So the interval holds the other reading too.
+    return value[places], np.minimum(low, other[places]), np.maximum(high, other[places])
 
 
 def _seconds(half_life: HalfLife, log: Log) -> float:

@@ -13,7 +13,7 @@ from karmed.checks import printable
 from karmed.checks.files import PathLike
 from karmed.logs.estimation import estimates_over_time
 from karmed.logs.estimation.estimator import HalfLife, StepSize
-from karmed.logs.log import Log
+from karmed.logs.log import marked
 from karmed.logs.reading import read_log
 from karmed.plots.canvas import AS_TYPED, COLOURS, band, legend, line_width, panels, saved, title
 
@@ -44,9 +44,9 @@ def plot_estimates(
         y[(count == 0) | ~np.isfinite(y)] = np.nan
 
     figure, axes = panels(1 + shares, ax=ax, sharex=True)
-    x = time_axis(axes[-1], log, times)
+    x = time_axis(axes[-1], log.time_name, times)
     for n, place in enumerate(places):
-        band(axes[0], str(log.arms[place]), x, value[n], low[n], high[n])
+        band(axes[0], marked(log.arms[place], log.states), x, value[n], low[n], high[n])
     fit_later(axes[0], *(y[:, len(x) // 5 :] for y in (low, value, high)))
     axes[0].set_ylabel("Estimate, with 95% band")
     if shares:
@@ -64,11 +64,10 @@ def plot_estimates(
     return saved(figure, path)
 
 
-def time_axis(ax: Axes, log: Log, times: Any) -> Any:
+def time_axis(ax: Axes, name: str | None, times: Any) -> Any:
     """Label the x axis for a log's times, or else its rows, and return them as it takes them."""
-    name = "Time (UTC)" if log.has_clock else log.columns.get("time", "Rows")
-    ax.set_xlabel(printable(name), **AS_TYPED)
-    if not log.has_clock:
+    ax.set_xlabel("Time (UTC)" if name is None else printable(name), **AS_TYPED)
+    if name is not None:
         return np.array(times)
     ax.xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call]
     ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]

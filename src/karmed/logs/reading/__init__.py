@@ -67,7 +67,7 @@ def read_log(
     options = Options(
         names, sheets, wide, missing, day_first, year_first, decimal, quotes, encoding
     )
-    parts = parts_of(source.log() if isinstance(source, LogKeeper) else source)
+    parts = parts_of(source.whole_log() if isinstance(source, LogKeeper) else source)
     converter = Converter(options)
     with progress_bar("Reading") as show:
         for n, (name, part) in enumerate(parts):
@@ -77,7 +77,10 @@ def read_log(
                         for done in converter.run(table):
                             show((n + done) / len(parts))
     with _naming(parts[0][0] if len(parts) == 1 else f"the {len(parts):,} files"):
-        return converter.finish()
+        log = converter.finish()
+    if isinstance(source, LogKeeper):
+        log.states = source.states_of(log.arms)
+    return log
 
 
 @contextlib.contextmanager

@@ -44,6 +44,8 @@ def hashes(column: Any) -> Any:
         is_blank = matching(column := pc.utf8_trim_whitespace(as_text(column)), BLANK)
     elif column.null_count:
         is_blank = column.is_null().to_numpy(False)
+    if is_blank.all():  # This spares the compiler for an experiment that has no units.
+        return np.full(len(column), NOBODY, np.uint64)
     column, out = column.cast(pa.large_binary()), np.empty(len(column), np.uint64)
     _, offsets, text = column.buffers()
     offsets = np.frombuffer(offsets, np.int64)[column.offset :]

@@ -1,0 +1,157 @@
+"""What an experiment's decisions add up to, in a time that does not grow with their number."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from karmed.agents.saved import label_from_json
+from karmed.checks.labels import Label
+from karmed.compiler.primitives import Cells
+from karmed.experiments.events import Position
+from karmed.experiments.history import history
+from karmed.experiments.plan import Plan
+from karmed.experiments.stores.budget import WaitBudget
+from karmed.experiments.stores.lookups import Lookups
+from karmed.experiments.stores.store import Store
+from karmed.experiments.summarising import stored_summary
+from karmed.experiments.summary import (
+    ANSWERED,
+    DECISIONS,
+    GROWING,
+    Summary,
+    packed,
+    sums_of,
+    unpacked,
+)
+from karmed.experiments.units import label_of
+from karmed.inference.blocks import Blocks, Sums
+from karmed.logs import PENDING, SETTLED
+from karmed.logs.log import Log
+from karmed.logs.outline import Outline
+from karmed.logs.reading import read_log
+from karmed.logs.survey import Survey
+from karmed.logs.units import Units
+
+RECENT = 20_000
+"""The events that are read one by one. A log with no more is read whole."""
+PLAIN_ROWS = 10_000
+"""Up to so many decisions, plain Python is done sooner than an estimator could be compiled."""
+
+
+class Overview:
+    """Blocks whose decisions have all settled come from the summary. So do the counts of the rest,
+    but for the first such block, whose decisions are read."""
+
+    def __init__(self, store: Store, plan: Plan, now: float, budget: WaitBudget) -> None:
+        self.plan, self._lookups = plan, Lookups(store, plan.id, budget)
+        live, purged = stored_summary(store, plan, budget), Summary.purged(plan)
+        if live.position.seq < plan.position.seq:
+            live.advance(self._lookups, plan, plan.position)
+        self.end: Position = live.position if live.position.stamp else plan.position
+        self.now, self.summary = max(now, self.end.time), live.after(purged)
+        self.is_whole = self.end.seq <= RECENT and not plan.purge
+        """Whether `rows` has every decision."""
+        self.arms: list[Label] = list(map(label_of, self.summary.arms))
+        self.default = plan.definition.default_reward
+
+        cells = self.summary.cells
+        self._is_closed = self.now > self.summary.times + plan.definition.window
+        self._is_closed[: len(purged.cells)] = True
+        self._unanswered = cells[..., DECISIONS] - cells[..., ANSWERED]
+        self._first_seq, self._width = live.start - len(purged.cells) * live.width, live.width
+        self._find_edge()
+        if len(self._edge_rows) and PENDING not in {*self._edge_rows["status"]}:
+            self._is_closed[self._edge] = True  # Its open decisions all have their final rewards.
+            self._find_edge()
+
+    def _find_edge(self) -> None:
+        """Find the first block that may have a pending decision, and read its decisions."""
+        growing: Any = self.summary.cells[..., GROWING].any(axis=1)
+        is_done = self._is_closed | ~(growing | self._unanswered.any(axis=1))
+        self._edge, blocks = int(np.append(is_done, False).argmin()), np.arange(len(is_done))
+        self._is_settled = blocks < self._edge
+        if self.default is None:  # A reward then counts without waiting for earlier decisions.
+            self._is_settled |= (blocks > self._edge) & ~growing
+        first = self._first_seq + self._edge * self._width
+        self._edge_seqs = first, last = first, min(first + self._width, self.end.seq)
+        pages = self._lookups.decisions(first, last if self._edge < len(growing) else first)
+        self._edge_rows = history(pages, self.plan, self.end.seq, self.now)
+
+    @functools.cached_property
+    def rows(self) -> pd.DataFrame:
+        """As in the log: the last decisions to have settled, and the latest."""
+        (first, last), end = self._edge_seqs, self.end.seq
+        start, later = max(min(last - RECENT, first), self.plan.purged), max(end - RECENT, last)
+        pages = [*self._lookups.decisions(start, last), *self._lookups.decisions(later, end)]
+        return history(pages, self.plan, self.end.seq, self.now)
+
+    @functools.cached_property
+    def decisions(self) -> Cells:
+        """How many each arm has had."""
+        return self.summary.cells[..., DECISIONS].sum(axis=0)  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def pending(self) -> Cells:
+        """How many of those are pending."""
+        if self.is_whole:
+            places = self._places(self.rows[self.rows["status"] == PENDING])
+            return np.bincount(places, minlength=len(self.arms)).astype(float)
+        waiting = self._unanswered[self._is_settled & ~self._is_closed].sum(axis=0)
+        waiting += self.summary.cells[~self._is_settled, :, DECISIONS].sum(axis=0)
+        done = self._places(self._edge_rows[self._edge_rows["status"] != PENDING])
+        return waiting - np.bincount(done, minlength=len(self.arms))  # type: ignore[no-any-return]
+
+    def so_far(self) -> Blocks:
+        """All decisions as they stand."""
+        return Blocks(self.summary.sums(self.default), self.summary.origin or 0.0)
+
+    @functools.cached_property
+    def settled(self) -> Outline:
+        rows = self.rows[self.rows["status"] == SETTLED] if self.is_whole else None
+        if rows is not None and len(rows):
+            return Survey.of(log_of(rows), len(rows) > PLAIN_ROWS).outline()
+        blocks, edge = self.so_far(), self._edge_rows[self._edge_rows["status"] == SETTLED]
+        cells = blocks.cells * self._is_settled[:, None, None]
+        if len(edge):
+            sums = sums_of(edge["reward"].to_numpy(), blocks.origin)
+            np.add.at(cells[self._edge], self._places(edge), sums)
+        if not (kept := cells[..., 0].any(axis=1)).any():
+            arms = self.plan.definition.arms
+            return Outline(
+                arms,
+                Blocks(np.zeros((1, len(arms), len(Sums()))), 0.0),
+                np.zeros(1),
+                [],
+                time_name="Rows",
+            )
+        waiting = int(self.pending.sum())
+        notes = [f"{waiting:,} decisions still pending were left out."] * bool(waiting)
+        return Outline(
+            self.arms, Blocks(cells[kept], blocks.origin), self.summary.times[kept], notes
+        )
+
+    def _places(self, rows: pd.DataFrame) -> Any:
+        places = {arm: n for n, arm in enumerate(self.arms)}
+        return np.array([places[arm] for arm in rows["arm"].tolist()], int)
+
+
+def log_of(rows: pd.DataFrame) -> Log:
+    """Units matter only where one has several decisions, and reading them would mean compiling."""
+    return read_log(rows, unit=None if rows["unit"].dropna().duplicated().any() else "")
+
+
+def frozen(outline: Outline) -> dict[str, Any]:
+    """An outline for JSON."""
+    blocks, (inflation, degrees, *_) = outline.blocks, outline.units
+    fields = {name: getattr(outline, name) for name in ("arms", "times", "notes", "time_name")}
+    units = np.array([np.broadcast_to(x, len(outline.arms)) for x in (inflation, degrees)])
+    return packed(fields | {"cells": blocks.cells, "origin": blocks.origin, "units": units})
+
+
+def thawed(stored: dict[str, Any]) -> Outline:
+    fields = unpacked(stored)
+    blocks, arms = Blocks(fields.pop("cells"), fields.pop("origin")), fields.pop("arms")
+    fields["units"] = Units(*fields["units"])
+    return Outline(list(map(label_from_json, arms)), blocks, **fields)

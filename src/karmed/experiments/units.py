@@ -1,0 +1,53 @@
+"""Units: the people, or other things, that keep the arm that they were first given."""
+
+import functools
+import json
+import numbers
+import uuid
+from typing import Any
+
+from karmed.agents.saved import label_from_json
+from karmed.checks import InputError, shown
+from karmed.checks.labels import Label
+from karmed.experiments.plan import Plan
+from karmed.experiments.stores.lookups import Assignment
+
+LONGEST = 200
+
+
+def key_text(name: str, key: Any) -> str:
+    """A unit's identifier, or an event's, as the log writes it. 17 and "17" are the same."""
+    is_whole = isinstance(key, numbers.Integral) and not isinstance(key, bool)
+    text = str(key) if is_whole or isinstance(key, str | uuid.UUID) else ""
+    if not text.strip() or len(text) > LONGEST or not (text.isascii() or _is_unicode(text)):
+        raise InputError(
+            f"{name} is {shown(key)}; it must be a whole number, a UUID, or a text of 1 to "
+            f"{LONGEST} characters"
+        )
+    return json.dumps(text)
+
+
+def _is_unicode(text: str) -> bool:
+    return not any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def pseudonym() -> str:
+    return json.dumps(f"erased-{uuid.uuid4().hex}")
+
+
+@functools.lru_cache(4096)
+def label_of(text: str) -> Label:
+    """An arm, from the log's text for it."""
+    return label_from_json(json.loads(text))
+
+
+def standing(plan: Plan, earlier: list[Assignment], among: list[Label] | None) -> Assignment | None:
+    """The decision that a unit keeps, if any."""
+    if not (earlier and plan.stands(earlier[-1].seq, arm := label_of(earlier[-1].arm))):
+        return None
+    if among is not None and arm not in among:
+        raise InputError(
+            f"the unit {shown(json.loads(earlier[-1].unit))} has the arm {shown(arm)}, which is "
+            f"not among {shown(among)}; for a choice that does not stick, leave the unit out"
+        )
+    return earlier[-1]
