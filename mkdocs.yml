@@ -10,6 +10,7 @@ nav:
       - simulating.md
       - agents.md
       - experiments.md
+      - products.md
       - comparing.md
       - logs.md
       - reading.md

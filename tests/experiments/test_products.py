@@ -290,7 +290,7 @@ def test_a_checkout_test_from_the_command_line(cli, store, tmp_path, monkeypatch
     run("add-reward 50 --unit u --event one")
     run("add-reward -20 --unit u")
     (tmp_path / "paid.csv").write_text(
-        "Unit;Amount;Event\nu;50;one\n\nu;5;\nv;1;\nu;many;\n", "utf-8-sig"
+        "Orders\nUnit;Amount;Event\nu;50,00;one\n\nu;5 €;\nv;1;\nu;many;\n", "utf-8-sig"
     )
     assert "Took 2 of 4 rows\nRow 3: no decision is for the unit 'v'" in run(
         "rewards paid.csv", status=1

@@ -65,7 +65,8 @@ def test_the_log_is_read_while_another_thread_decides(store, monkeypatch):
 
 
 def check_read_only(store, name, decisions):
-    assert len(ka.Experiment.read(name, store).log()) == decisions
+    reading = ka.Experiment.read(name, store)
+    assert len(reading.log()) == reading.status().decisions == decisions
     experiment = ka.Experiment.open(name, store)
     assert sum(experiment.counts.values()) == decisions
     with pytest.raises(ka.StoreError, match="read-only"):
@@ -85,7 +86,7 @@ def test_a_read_only_server(server, version):
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777])
 def test_a_read_only_file(tmp_path, version, folder_mode):
     (warm := create(tmp_path / "warm.db")).decide()  # Another user could not import or compile.
-    warm.log()
+    warm.reward(warm.decide().id, 1), warm.log(), repr(warm.status())
 
     def as_another_user():
         if os.geteuid() == 0:  # Root may write anything.

@@ -1,6 +1,8 @@
 """The commands that reward an experiment's decisions."""
 
-import contextlib
+import csv
+import itertools
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +14,8 @@ from karmed.checks.files import checked_input
 from karmed.cli.experiments import Store
 from karmed.cli.output import Json, emit, note
 from karmed.experiments import DEFAULT_STORE
+
+HEADER = re.compile(r"""(^|[,;\t|])["\s]*(reward|amount)["\s]*($|[,;\t|])""", re.IGNORECASE)
 
 
 def reward(name: str, id: str, reward: float, store: Store = DEFAULT_STORE) -> None:
@@ -39,12 +43,12 @@ def rewards(name: str, file: Path, store: Store = DEFAULT_STORE, as_json: Json =
     columns, experiment = _columns(file), karmed.Experiment.open(name, store)
     if "amount" in columns and "reward" not in columns and {"id", "unit"} & columns.keys():
         keys = {f"{role}s": columns.get(role) for role in ("id", "unit", "event")}
-        refusals = experiment.try_add_rewards(map(_number, columns["amount"]), **keys)
+        refusals = experiment.try_add_rewards(columns["amount"], **keys)
     elif {"id", "reward"} <= columns.keys() and "amount" not in columns:
-        refusals = experiment.try_rewards(columns["id"], map(_number, columns["reward"]))
+        refusals = experiment.try_rewards(columns["id"], columns["reward"])
     else:
         raise InputError(
-            f"the first row of {str(file)!r} has {shown(list(columns))}; it must name id and "
+            f"the header of {str(file)!r} has {shown(list(columns))}; it must name id and "
             "reward, or else amount with id or unit"
         )
     rows = len(next(iter(columns.values())))
@@ -57,25 +61,34 @@ def rewards(name: str, file: Path, store: Store = DEFAULT_STORE, as_json: Json =
 
 
 def _columns(file: Path) -> dict[str, list[Any]]:
-    """Each column's texts, by its name in lower case. A blank cell is None."""
-    import csv
-
-    import pandas as pd
-
-    options: dict[str, Any] = {"dtype": str, "keep_default_na": False, "index_col": False}
+    """Each column by its name in lower case, from the header on. A blank cell is None."""
     try:
-        frame = pd.read_csv(
-            checked_input(file), sep=None, engine="python", encoding="utf-8-sig", **options
-        )
-    except (ValueError, csv.Error) as error:
+        lines = checked_input(file).read_text("utf-8-sig").splitlines(keepends=True)
+        lines = list(itertools.dropwhile(lambda line: not HEADER.search(line), lines)) or [""]
+        separator = max(",;\t|", key=lines[0].count)
+        rows = [
+            [x.strip() for x in row] for row in csv.reader(lines, delimiter=separator, strict=True)
+        ]
+    except (UnicodeError, csv.Error) as error:
         raise InputError(f"cannot read {str(file)!r} as CSV in UTF-8: {error}") from None
-    frame = frame.fillna("").map(str.strip)
-    frame = frame[(frame != "").any(axis=1)]
-    return {str(x).strip().lower(): [cell or None for cell in frame[x].tolist()] for x in frame}
+    names, *rows = [row for row in rows if any(row)] or [[]]
+    for row in (row for row in rows if any(row[len(names) :])):
+        raise InputError(f"the row {shown(row)} has more cells than the header")
+    cells = itertools.zip_longest(names, *rows, fillvalue="")
+    columns: dict[str, list[Any]] = {x.lower(): [y or None for y in rest] for x, *rest in cells}
+    for role in {"reward", "amount"} & columns.keys():
+        columns[role] = _numbers(columns[role], separator)
+    return columns
 
 
-def _number(text: Any) -> Any:
-    """What is no number stays as it is, and is refused with its row."""
-    with contextlib.suppress(ValueError, TypeError):
-        return float(text)
-    return text
+def _numbers(texts: list[Any], separator: str) -> list[Any]:
+    """They are read as a log's are. What is no number stays as it is, and is refused in its row."""
+    import pyarrow as pa
+
+    from karmed.logs.reading.numbers import UNSURE, decimal_mark, written
+
+    column = pa.array([text or "" for text in texts], pa.string())
+    if (mark := decimal_mark(column)) == UNSURE and separator != ",":
+        raise InputError("no number shows which mark is for decimals; write them as in 1234.50")
+    numbers = written(column, "." if mark == UNSURE else mark).tolist()
+    return [x if x == x else text for x, text in zip(numbers, texts, strict=True)]

@@ -25,6 +25,7 @@ from karmed.experiments.stores import store_at
 from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store
 from karmed.experiments.stores.upkeep import Upkeep
+from karmed.experiments.sync import LogSync
 from karmed.experiments.units import key_text
 from karmed.experiments.worker import Decision, Worker
 from karmed.policies.base import Policy
@@ -235,9 +236,7 @@ class Experiment(Viewed):
     def set_policy(self, policy: Policy[Any]) -> None:
         """Change the policy, for every worker. One that learns differently replays the log."""
         policy = storable(policy, self.default_reward)
-        self._worker.in_turn(
-            self._worker.sync.relearn, lambda plan: lifecycle.set_policy(plan, policy)
-        )
+        self._worker.aside(LogSync.relearn, lambda plan: lifecycle.set_policy(plan, policy))
 
     def set_window(self, window: timedelta | str | float) -> None:
         """Change how long a reward may take.
@@ -246,10 +245,7 @@ class Experiment(Viewed):
         rewards that fit. A narrower one never drops a reward that has counted.
         """
         seconds = checked_window(window)
-        self._worker.in_turn(
-            self._worker.sync.relearn, lambda plan: lifecycle.set_window(plan, seconds)
-        )
-        self._worker.summarise()
+        self._worker.aside(LogSync.relearn, lambda plan: lifecycle.set_window(plan, seconds))
 
     def purge(self, before: datetime | date | timedelta | str) -> int:
         """Drop the decisions from before a date, or of an age such as "90d", and count them.
@@ -257,9 +253,7 @@ class Experiment(Viewed):
         Estimates, the status and the verdict still have them. Open decisions stay, and so does each
         unit's. What would replay the log, as `evaluate` or another kind of policy does, is refused.
         """
-        dropped = self._worker.in_turn(purging.purge, self._worker.sync, purging.cutoff_of(before))
-        self._worker.summarise()
-        return dropped
+        return self._worker.aside(purging.purge, purging.cutoff_of(before))
 
     def erase_unit(self, unit: Key) -> int:
         """Replace a unit's identifier by a random one, and return how many decisions had it."""

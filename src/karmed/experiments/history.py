@@ -69,11 +69,13 @@ def in_order(clock: Cells) -> Cells:
 
 def _batch(made: list[Any], paid: list[Any], plan: Plan, end: int) -> Any:
     """A decision's reward is the last of its records that came in time."""
-    columns: dict[str, Any] = {
-        name: [x[n] for x in made] for n, name in enumerate(DECISION_COLUMNS)
-    }
-    columns["id"] = list(map(make_id, columns["seq"], columns["token"]))
-    columns["unit"] = json.loads(f"[{','.join(unit or 'null' for unit in columns['unit'])}]")
+    names = DECISION_COLUMNS[: len(made[0])]
+    columns: dict[str, Any] = dict.fromkeys(("id", "unit"), pa.nulls(len(made), pa.string()))
+    columns |= dict.fromkeys(("skew", "probability"), np.zeros(len(made)))
+    columns |= {name: [row[n] for row in made] for n, name in enumerate(names)}
+    if "token" in names:
+        columns["id"] = list(map(make_id, columns["seq"], columns["token"]))
+        columns["unit"] = json.loads(f"[{','.join(unit or 'null' for unit in columns['unit'])}]")
     records = np.array(sorted(paid), float).reshape(-1, len(REWARD_COLUMNS))
     seqs, times, decisions, totals, _, previous = records.T
     rows = np.searchsorted(columns["seq"], decisions).clip(max=len(made) - 1)

@@ -62,7 +62,7 @@ class Overview:
         self._unanswered = cells[..., DECISIONS] - cells[..., ANSWERED]
         self._first_seq, self._width = live.start - len(purged.cells) * live.width, live.width
         self._find_edge()
-        if len(self._edge_rows) and PENDING not in {*self._edge_rows["status"]}:
+        if len(self._edge_rows) and (self._edge_rows["status"] != PENDING).all():
             self._is_closed[self._edge] = True  # Its open decisions all have their final rewards.
             self._find_edge()
 
@@ -76,7 +76,7 @@ class Overview:
             self._is_settled |= (blocks > self._edge) & ~growing
         first = self._first_seq + self._edge * self._width
         self._edge_seqs = first, last = first, min(first + self._width, self.end.seq)
-        pages = self._lookups.decisions(first, last if self._edge < len(growing) else first)
+        pages = self._lookups.decisions(first, last if self._edge < len(growing) else first, True)
         self._edge_rows = history(pages, self.plan, self.end.seq, self.now)
 
     @functools.cached_property

@@ -31,7 +31,7 @@ def cutoff_of(before: Any) -> float:
     )
 
 
-def purge(budget: WaitBudget, sync: LogSync, cutoff: float) -> int:
+def purge(sync: LogSync, budget: WaitBudget, cutoff: float) -> int:
     """Return how many decisions were dropped.
 
     The record of the purge holds all that stands for them, and only then are they removed. So a

@@ -66,7 +66,7 @@ class Review:
                     id, seq, claim, checked_reward(id, reward, self._plan.rewards, of="decision")
                 )
             except InputError as error:
-                self.refusals.append(Refusal(row, error))
+                self._refuse(row, error)
         return self
 
     def amounts(self, rows: list[tuple[Any, Any, Any, Any]]) -> "Review":
@@ -76,7 +76,7 @@ class Review:
             try:
                 keyed[row] = _keyed(amount, id, unit, event)
             except InputError as error:
-                self.refusals.append(Refusal(row, error))
+                self._refuse(row, error)
         known = self._lookups.assignments([x[2] for x in keyed.values() if x[2]])
         counted = self._lookups.amounts([x[3] for x in keyed.values() if x[3]])
         targets = {
@@ -97,9 +97,12 @@ class Review:
                 else:
                     self._add(name, targets[row][-1][0], claim, amount, event, counted)
             except InputError as error:
-                self.refusals.append(Refusal(row, error))
+                self._refuse(row, error)
         self.refusals.sort(key=lambda refusal: refusal.row)
         return self
+
+    def _refuse(self, row: int, error: InputError) -> None:
+        self.refusals.append(Refusal(row, error.with_traceback(None)))  # Frames take much memory.
 
     def _find(self, seqs: list[int]) -> None:
         """The state knows of open decisions. The store is asked about the rest."""

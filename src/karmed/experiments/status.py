@@ -128,37 +128,50 @@ def step_size_of(policy: Policy[Any]) -> Any:
 
 
 def _values(overview: Overview) -> tuple[dict[Label, Figures], dict[Label, Figures], list[str]]:
-    """Each arm's figures from its settled decisions, and from all; and a note on any trend.
+    """Each arm's figures from its settled decisions, and from all; and notes on them.
 
-    A policy that forgets gets its own kind of estimate. In a long log that comes from the latest
-    decisions, and for `Auto` only if the arms have moved, since otherwise all count alike.
+    A policy that forgets gets its own kind of estimate. In a long log, a step size is run over the
+    latest decisions alone, and in place of `Auto`'s the values are of the latest stretch in which
+    the arms kept still.
     """
-    settled, step_size = overview.settled, step_size_of(overview.plan.definition.policy)
-    known: dict[Label, Figures] = {}
-    so_far: dict[Label, Figures] = {}
-    notes: list[str] = []
-    if not overview.is_whole:
-        known, notes = _from_blocks(settled.arms, settled.blocks)
-        so_far, _ = _from_blocks(overview.arms, overview.so_far())
-        if step_size is None or (step_size == "auto" and levels.epochs(settled.blocks) == 1):
-            return known, so_far, notes
-    rows = overview.rows
-    recent, notes = _from_rows(rows[rows["status"] == SETTLED], step_size)
-    latest = recent
-    if overview.pending.any():
-        default = np.nan if overview.default is None else overview.default
-        latest, _ = _from_rows(rows.fillna({"reward": default}), step_size)
-    for arm in recent.keys() & known.keys():
-        recent[arm] = recent[arm]._replace(count=known[arm].count, mean=known[arm].mean)
-    return known | recent, so_far | latest, notes
+    step_size = step_size_of(overview.plan.definition.policy)
+    if overview.is_whole:
+        return _of_rows(overview, step_size)
+    settled, so_far = overview.settled, overview.so_far()
+    whole, notes = _from_blocks(settled.arms, settled.blocks)
+    if step_size not in (None, "auto"):
+        recent, latest, notes = _of_rows(overview, step_size)
+    elif step_size and whole and (parts := levels.epochs(settled.blocks)) > 1:
+        first = settled.blocks.starts_of(parts)[-1]
+        recent, _ = _from_blocks(settled.arms, settled.blocks, first)
+        latest, _ = _from_blocks(
+            overview.arms, so_far, overview.summary.times.searchsorted(settled.times[first])
+        )
+        rows = sum(figures.count for figures in recent.values())
+        notes = [f"The rates have moved, so the values are of the last {rows:,} settled decisions."]
+    else:
+        return whole, _from_blocks(overview.arms, so_far)[0], notes
+    kept = {x: recent.get(x, y)._replace(count=y.count, mean=y.mean) for x, y in whole.items()}
+    return kept, whole | latest, notes
 
 
-def _from_blocks(arms: list[Label], blocks: Blocks) -> tuple[dict[Label, Figures], list[str]]:
-    if not blocks.arms.count.any():
+def _of_rows(
+    overview: Overview, step_size: Any
+) -> tuple[dict[Label, Figures], dict[Label, Figures], list[str]]:
+    rows, default = overview.rows, np.nan if overview.default is None else overview.default
+    settled, notes = _from_rows(rows[rows["status"] == SETTLED], step_size)
+    if not overview.pending.any():
+        return settled, settled, notes
+    return settled, _from_rows(rows.fillna({"reward": default}), step_size)[0], notes
+
+
+def _from_blocks(
+    arms: list[Label], blocks: Blocks, first: Any = 0
+) -> tuple[dict[Label, Figures], list[str]]:
+    """From a block on."""
+    if not len(cells := blocks.cells[first:][blocks.sums.count[first:].any(axis=1)]):
         return {}, []
-    figures, notes = plain_figures(
-        Blocks(blocks.cells[blocks.sums.count.any(axis=1)], blocks.origin)
-    )
+    figures, notes = plain_figures(Blocks(cells, blocks.origin))
     return _by_arm(arms, figures), notes
 
 

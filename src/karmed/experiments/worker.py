@@ -117,10 +117,17 @@ class Worker:
         first, records = self.in_turn(self.sync.commit, propose, is_cheap)
         every = self._summary_every
         if (first - 1) % every + len(records) >= every and records:
-            self.summarise(4 * every + len(records))
+            self._summarise(4 * every + len(records))
         return first, records
 
-    def summarise(self, most: int = 2**62) -> None:
+    def aside(self, job: Callable[..., T], *arguments: Any) -> T:
+        """Run a job that may replay the log on a state of its own, so that other threads go on."""
+        sync = LogSync(self._store, self.sync.name, self.sync.plan)
+        result = job(sync, WaitBudget(self._timeout), *arguments)
+        self._summarise()
+        return result
+
+    def _summarise(self, most: int = 2**62) -> None:
         """This takes the lock only to see where the log ends."""
         with contextlib.suppress(StoreError):
             plan, end = self.look(lambda _: (self.sync.plan, self.sync.known))

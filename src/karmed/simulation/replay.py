@@ -1,8 +1,8 @@
 """Plays a study's runs again, with the same draws, to see what it did not keep."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -45,13 +45,17 @@ def one_run(study: Study, policy: Policy[Any], run: int, steps: range) -> Tallie
         return Tallies._make(np.concatenate(part)[..., 0] for part in zip(*parts, strict=True))
 
 
-class Averages(NamedTuple):
-    """Means over runs, and then their standard errors, each with a row for every pause."""
+def _share(tally: Tallies) -> Cells:
+    return tally.pulls / tally.pulls.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
 
-    error: Cells
-    fixed_regret: Cells
-    share: Cells
-    share_by_rank: Cells
+
+AVERAGES: dict[str, Callable[[Tallies], Cells]] = {
+    "error": lambda x: np.abs(x.estimate - x.true_value).mean(axis=1),
+    "fixed_regret": lambda x: x.regret - x.shortfall.min(axis=1),
+    "share": _share,
+    "share_by_rank": lambda x: np.take_along_axis(_share(x), x.shortfall.argsort(1, "stable"), 1),
+}
+"""What can be averaged over runs. Each has an axis for pauses first, and one for runs last."""
 
 
 def pauses(study: Study) -> list[int]:
@@ -63,35 +67,17 @@ def pauses(study: Study) -> list[int]:
     return sorted({round(step) for step in (*even.tolist(), *early.tolist())})
 
 
-def averages(study: Study) -> list[Averages]:
-    """For each policy, over the first MOST_WATCHED_RUNS."""
-    steps, runs, found = pauses(study), min(study.runs, MOST_WATCHED_RUNS), []
+def averages(study: Study, name: str) -> tuple[Cells, Cells]:
+    """Means over the first MOST_WATCHED_RUNS, and their standard errors, by policy and pause."""
+    steps, runs, sums = pauses(study), min(study.runs, MOST_WATCHED_RUNS), []
     with progress_bar("Replaying") as show:
         for n, policy in enumerate(study.policies.values()):
-            executor, sums = CpuExecutor(study.loop(policy, tallies=True)), [0.0] * 4
+            executor, total = CpuExecutor(study.loop(policy, tallies=True)), np.zeros(())
             for first in range(0, runs, lanes := executor.loop.learner.lanes):
                 show((n + first / runs) / len(study.policies))
-                parts = _sums(executor, first, min(first + lanes, runs), steps)
-                block = [np.concatenate(part, axis=1) for part in zip(*parts, strict=True)]
-                sums = [a + b for a, b in zip(sums, block, strict=True)]
-            found.append(Averages._make(_mean_and_error(x, runs) for x in sums))
-    return found
-
-
-def _sums(executor: CpuExecutor, first: int, last: int, steps: list[int]) -> Iterator[list[Cells]]:
-    """For some pauses at a time, the sums over a block of each of `Averages`, and of its square."""
-    for tally in executor.watch(first, last, steps, lambda _: None):
-        share = tally.pulls / tally.pulls.sum(axis=1, keepdims=True)
-        ranks = tally.shortfall.argsort(axis=1, kind="stable")
-        measures = (
-            np.abs(tally.estimate - tally.true_value).mean(axis=1),
-            tally.regret - tally.shortfall.min(axis=1),
-            share,
-            np.take_along_axis(share, ranks, axis=1),
-        )
-        yield [np.array([x.sum(axis=-1), np.einsum("...r,...r", x, x)]) for x in measures]
-
-
-def _mean_and_error(sums: Any, runs: int) -> Cells:
-    mean, square = sums / runs
-    return np.array([mean, np.sqrt(np.maximum(square - mean**2, 0.0) / (runs - 1 or np.nan))])
+                tallies = executor.watch(first, min(first + lanes, runs), steps, lambda _: None)
+                parts = [(x.sum(-1), np.vecdot(x, x)) for x in map(AVERAGES[name], tallies)]
+                total = total + np.concatenate(parts, axis=1)
+            sums.append(total)
+    means, squares = np.stack(sums, axis=1) / runs
+    return means, np.sqrt(np.maximum(squares - means**2, 0.0) / (runs - 1 or np.nan))

@@ -36,6 +36,7 @@ class Result:
 
     def __init__(self, findings: Findings) -> None:
         self.findings, self.study, self._sums = findings, findings.study, findings.sums
+        self._averages: dict[str, tuple[Cells, Cells]] = {}
         self._later: dict[int, dict[str, Cells]] = {}
 
     @functools.cached_property
@@ -238,17 +239,15 @@ class Result:
         return np.array(totals)
 
     @functools.cached_property
-    def _averages(self) -> list[replay.Averages]:
-        return replay.averages(self._replayable())
-
-    @functools.cached_property
     def _stops(self) -> dict[str, list[Any]]:
         from karmed.simulation.stops import stops
 
         return stops(self._replayable(), min(self.study.runs, MOST_STOPPED))
 
     def _averaged(self, field: str, name: str) -> "pd.DataFrame":
-        means, errors = np.stack([getattr(one, field) for one in self._averages], axis=1)
+        if field not in self._averages:
+            self._averages[field] = replay.averages(self._replayable(), field)
+        means, errors = self._averages[field]
         steps = np.repeat(replay.pauses(self.study), means[0, 0].size)
         return self._by("step", steps, {name: means.ravel(), f"{name}_se": errors.ravel()})
 

@@ -11,10 +11,11 @@ from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store
 
 OURS = "WHERE experiment = :experiment"
-DECISION_COLUMNS = ("seq", "time", "skew", "arm", "probability", "token", "unit")
+DECISION_COLUMNS = ("seq", "time", "arm", "skew", "probability", "token", "unit")
 REWARD_COLUMNS = ("seq", "time", "decision", "reward", "part", "previous")
-DECISIONS = f"""SELECT seq, time, {{skew}}, arm, probability, token, {{unit}} FROM karmed_events
+DECISIONS = f"""SELECT seq, time, arm, {{skew}}, probability, token, {{unit}} FROM karmed_events
     {OURS} AND arm IS NOT NULL"""
+BRIEF_DECISIONS = f"SELECT seq, time, arm FROM karmed_events {OURS} AND arm IS NOT NULL"
 REWARDS = "seq, time, decision, reward, {part}, {previous}"
 BY_DECISION = f"SELECT {REWARDS} FROM karmed_events {{by_decision}} {OURS} AND decision"
 OF_ITS_DECISION = f"FROM karmed_events AS made {OURS} AND made.seq = paid.decision"
@@ -73,11 +74,17 @@ class Lookups:
         rows = self._among(statement, "texts", events)
         return {row[-1]: (row[0], row[1], Added._make(row[2:])) for row in rows}
 
-    def decisions(self, after: int, last: int) -> Iterator[tuple[list[Any], list[Any]]]:
-        """Pages of the decisions between two seqs, each with all the records of their rewards."""
+    def decisions(
+        self, after: int, last: int, is_brief: bool = False
+    ) -> Iterator[tuple[list[Any], list[Any]]]:
+        """Pages of the decisions between two seqs, each with all the records of their rewards.
+
+        If it `is_brief`, they have only their seqs, times and arms, which takes half as long.
+        """
+        statement = BRIEF_DECISIONS if is_brief else DECISIONS
         for span in self._spans(after, last):
             made = self._query(
-                f"{DECISIONS} AND seq > :after AND seq <= :last ORDER BY seq", **span
+                f"{statement} AND seq > :after AND seq <= :last ORDER BY seq", **span
             )
             yield (
                 made,
