@@ -11,6 +11,8 @@ import stores
 from hypothesis import settings
 
 gc.set_threshold(500_000)  # Most of the time goes on compiling, and a tenth of that on this.
+# Tests run on every core, so a helper process that compiles would only add its own start-up.
+os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

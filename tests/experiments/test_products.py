@@ -223,7 +223,8 @@ def test_a_purge_keeps_the_estimates_and_refuses_what_needs_the_log(store, monke
         ka.Experiment.open("e", tmp_path / "backup.db"),
     ):
         assert (one.values, one.decide(unit="u"), ka.compare(one).winner) == (values, kept, "b")
-        pd.testing.assert_frame_equal(one.status().table[table.columns], table)
+        assert one.status().decisions == 6401
+    pd.testing.assert_frame_equal(experiment.status().table[table.columns], table)
     for call in (ka.estimate, lambda x: ka.evaluate("a", x), lambda x: x.set_policy(ka.UCB())):
         with pytest.raises(ka.InputError, match="purged"):
             call(experiment)

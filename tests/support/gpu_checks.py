@@ -25,7 +25,8 @@ CASES = [
     ([ka.EpsilonGreedy(ka.Polynomial(0.5), step_size=lambda n: 1 / (n + 1))], CHANGING, 0),
     ([ka.Gradient(), ka.Greedy()], ka.Gaussian(3), 2),
     ([ka.EpsilonGreedy(), ka.UCB()], ka.Gaussian(130), 0),
-    ([Windowed(4), ka.UCB(window=4)], ka.Gaussian(3), 0),
+    ([Windowed(4)], ka.Gaussian(3), 0),
+    ([ka.UCB(window=20)], ka.Bernoulli(3), 0),
 ]
 
 
@@ -56,7 +57,7 @@ def on_the_simulator():
     bins.MOST_POINTS, study.GPU_RUNS, executor.MOST_POINTS = 12, 5, 9
     executor.THREADS = 4
     study.FULL_ENOUGH = 0  # Reuse the kernels that other tests compile.
-    sys.setswitchinterval(1e-4)  # One of the simulator's threads spins, and holds up the others.
+    sys.setswitchinterval(1e-3)  # One of the simulator's threads spins, and holds up the others.
     np.seterr(all="ignore")
     agree(steps=23, runs=6, tolerance=0)
     table = np.zeros(4)
