@@ -6,8 +6,8 @@ karmed experiment status headline
 karmed experiment export headline | karmed evaluate - -p "BetaThompson()"  # After ten minutes.
 """
 
-import contextlib
 import html
+import logging
 import os
 from datetime import timedelta
 
@@ -36,7 +36,9 @@ def front_page() -> str:
 
 @app.get("/story", response_class=HTMLResponse)
 def story(decision: str = "") -> str:
-    # The reader gets the story even by a mangled link, or too late. `status` counts late clicks.
-    with contextlib.suppress(ka.UnknownDecisionError, ka.WindowClosedError):
+    try:
         experiment.reward(decision, 1.0)
+    except (ka.UnknownDecisionError, ka.WindowClosedError) as error:
+        # The reader still gets the story. A late click is kept, and `status` shows it.
+        logging.getLogger(__name__).warning("A click did not count: %s", error)
     return "<p>The story.</p>"

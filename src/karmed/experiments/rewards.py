@@ -187,7 +187,7 @@ class Review:
         return WindowClosedError(
             f"{name} was made {spelt(self._now - claim.time)} ago, and its window of "
             f"{spelt(self._plan.definition.window)} has closed; the reward is kept as late, and "
-            "set_window can bring it in"
+            "a wider window brings it in unless the decision is purged"
         )
 
 

@@ -114,10 +114,12 @@ class Status:
             return []
         share = late.count / (late.count + overview.summary.cells[..., ANSWERED].sum())
         window = spelt(late.longest.total_seconds(), round_up=True)
+        part = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        count = f"{late.count:,} reward{'s' * (late.count > 1)} ({part})"
         return [
-            f"{late.count:,} reward{'s' * (late.count > 1)} ({share:.0%}) came too late to count, "
-            f"half of them within {spelt(late.median.total_seconds())} of the decision. A window "
-            f"of {window} would have held them all; set_window brings in any that are not purged."
+            f"{count} came too late to count, with a median delay of "
+            f"{spelt(late.median.total_seconds())}. A window of {window} would have held them all; "
+            "set_window brings in any whose decisions are not purged."
         ]
 
 
