@@ -319,3 +319,13 @@ def test_a_checkout_test_from_the_command_line(cli, store, tmp_path, monkeypatch
             assert "Finished: every decision is 'b'" in run("status")
         run(command, "--yes")
     assert ka.Experiment.names(store) == []
+
+
+def test_many_arms_keep_blocks_that_are_short_beside_a_daily_cycle(file):
+    """With about 100 blocks, equal arms got a winner in most logs that had 60 cycles."""
+    experiment = create(file, arms=range(200))
+    experiment.decide_many(2)
+    plan, blank = ka.Experiment.read("e", file).plan, summary.Summary()
+    finder = lookups.Lookups(experiment._store, plan.id, experiment._worker.in_turn(lambda x: x))
+    blank.advance(finder, plan, plan.position._replace(seq=4 * 10**6))
+    assert 4 * 10**6 / blank.width > 1000

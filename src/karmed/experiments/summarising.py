@@ -13,7 +13,7 @@ from karmed.experiments.summary import Summary
 
 EVERY = 8192
 """The worker whose commit passes a multiple of this brings the summary up to date."""
-EVENTS_AN_ARM = 64
+EVENTS_AN_ARM = 512
 """With many arms it does so less often, since the summary is larger."""
 
 

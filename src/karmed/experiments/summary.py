@@ -20,7 +20,7 @@ from karmed.experiments.snapshots import checksum
 from karmed.experiments.stores.lookups import Lookups
 from karmed.inference.blocks import LEAST_ROWS, LEAST_ROWS_AN_ARM, Sums, added, origin_for
 
-MOST_BLOCKS, FEWEST_BLOCKS, MOST_CELLS = 2048, 8, 2**15
+MOST_BLOCKS, FEWEST_BLOCKS, MOST_CELLS = 2048, 8, 2**19
 # A cell has the `Sums` of the rewards that have come, and then these: its decisions, and how many
 # of their rewards are amounts that may yet grow.
 ANSWERED, DECISIONS, GROWING, CELL = 0, *range(len(Sums()), len(Sums()) + 3)
