@@ -358,3 +358,27 @@ def test_the_verdict_reads_the_rows_where_the_level_swings_within_a_block(file, 
         experiment.reward_many(ids, rng.normal(hour % 2, 1, 30))
     clock.move(10**6)
     assert ka.compare(experiment).table.equals(ka.compare(experiment.log(), watching=True).table)
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+@pytest.mark.parametrize(("turn", "gain"), [(40, 0.0), (250, 0.0), (250, 0.6)])
+def test_a_swing_within_a_block_misleads_no_verdict_that_cannot_read_the_rows(
+    file, clock, monkeypatch, is_purged, turn, gain
+):
+    monkeypatch.setattr(summary, "MOST_BLOCKS", 8)
+    monkeypatch.setattr(overview, "RECENT", 5000)
+    monkeypatch.setattr(overview, "MOST_REREAD", 10**6 * is_purged)
+    experiment, rng = create(file, arms="ab"), np.random.default_rng(0)
+    for hour in range(8000 // turn):  # Arm b is shown more just when both arms pay more.
+        experiment.pin({"a": 0.2, "b": 0.8} if hour % 2 else {"a": 0.8, "b": 0.2})
+        made = experiment.decide_many(turn)
+        means = [hour % 2 + gain * (decision.arm == "a") for decision in made]
+        experiment.reward_many([decision.id for decision in made], rng.normal(means))
+        clock.move(1000)
+        if is_purged and hour == 4000 // turn:
+            assert experiment.purge(datetime.now(UTC) + timedelta(days=999))
+    status = experiment.status()
+    assert status.verdict.winner == ("a" if gain else None)
+    truth = np.array([0.5 + gain, 0.5])
+    assert ((status.table.low < truth) & (truth < status.table.high)).all()
+    assert status.table["count"].sum() == 8000

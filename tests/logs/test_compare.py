@@ -225,3 +225,15 @@ def test_a_cycle_as_short_as_a_block_gives_no_false_winner():
 def test_lift_on_clicks_is_never_below_minus_one():
     frame = pd.DataFrame({"arm": ["a"] * 300 + ["b"] * 4, "click": [1, 0, 0, 0] * 76})
     assert ka.compare(frame, "a", watching=True).table.lift_low.min() == -1
+
+
+@pytest.mark.parametrize(("turn", "calm"), [(40, 0), (300, 0), (40, 200_000)])
+def test_a_quick_cycle_gives_no_false_winner_in_a_long_log(turn, calm):
+    """It may begin late, and be too slow to show within a hundred rows."""
+    rng, rows = np.random.default_rng(0), np.arange(10**6)
+    wave = np.sin(np.pi * rows / turn) * (rows >= calm)
+    arms = (rng.random(len(rows)) < 0.5 + 0.4 * wave).astype(int)
+    frame = pd.DataFrame({"arm": arms, "reward": rng.normal(0.15 * wave)})
+    assert ka.compare(frame).winner is None
+    assert (table := ka.estimate(frame)).value[0] - table.value[1] < 0.02
+    assert ka.compare(frame.assign(reward=frame.reward - 0.3 * arms)).winner == 0

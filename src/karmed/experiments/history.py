@@ -78,7 +78,7 @@ def _batch(made: list[Any], paid: list[Any], plan: Plan, end: int) -> Any:
     columns: dict[str, Any] = dict.fromkeys(
         ("id", "unit", "context"), pa.nulls(len(made), pa.string())
     )
-    columns |= dict.fromkeys(("skew", "probability"), np.zeros(len(made)))
+    columns["skew"] = np.zeros(len(made))
     columns |= {name: [row[n] for row in made] for n, name in enumerate(names)}
     if "token" in names:
         columns["id"] = list(map(make_id, columns["seq"], columns["token"]))

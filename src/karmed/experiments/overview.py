@@ -23,20 +23,24 @@ from karmed.experiments.summary import (
 )
 from karmed.experiments.units import label_of
 from karmed.inference.balancing import by_powers
-from karmed.inference.blocks import Blocks, Sums, sums_of
+from karmed.inference.blocks import LEAST_ROWS, Blocks, Sums, sums_of
+from karmed.inference.swings import swing_rows
 from karmed.logs import CONTEXT, PENDING, SETTLED
 from karmed.logs.log import Log
-from karmed.logs.outline import Outline, weighted
+from karmed.logs.outline import WEIGHTED, Outline, weighted
 from karmed.logs.reading import read_log
 from karmed.logs.survey import Survey
-from karmed.logs.timeline import swings_quickly
 from karmed.logs.weights import outline_of, weights_of
 
 SUMS = len(Sums())
 RECENT = 20_000
 """The events that are read one by one. A log with no more is read whole."""
 MOST_REREAD = 10**6
-"""A log of up to so many is read whole too, if it has a cycle of a few hundred rows."""
+"""A log of up to so many is read whole too, if its rewards swing within a block."""
+SWINGING = (
+    "Rewards may move faster than the summary's blocks can follow, so each decision is weighted by "
+    "one over its probability. Where an arm had next to no chance, little can be said."
+)
 PLAIN_ROWS = 10_000
 """Up to so many decisions, plain Python is done sooner than an estimator could be compiled."""
 
@@ -78,9 +82,7 @@ class Overview:
             self._is_settled |= (blocks > self._edge) & ~growing
         first = self._first_seq + self._edge * self._width
         self._edge_seqs = first, last = first, min(first + self._width, self.end.seq)
-        pages = self._lookups.decisions(
-            first, last if self._edge < len(growing) else first, not self.summary.weighs
-        )
+        pages = self._lookups.decisions(first, last if self._edge < len(growing) else first, True)
         self._edge_rows = history(pages, self.plan, self.end.seq, self.now)
 
     @functools.cached_property
@@ -112,14 +114,30 @@ class Overview:
         return Blocks(self.summary.sums(self.default)[..., :SUMS], self.summary.origin or 0.0)
 
     def weighted_so_far(self) -> Outline:
-        """The same, for an experiment whose arms have gone by the context."""
+        """The same, for an experiment whose decisions are weighted."""
         outline = Outline(self.arms, self.so_far(), self.summary.times, [])
         return weighted(outline, self.summary.sums(self.default))
 
     @functools.cached_property
+    def _is_reread(self) -> bool:
+        """Whether blocks are too long, so that the verdict reads every row of a longer log."""
+        if self.is_whole or self.plan.purge or self.plan.is_personalised:
+            return False
+        return self._is_coarse or (self.end.seq <= MOST_REREAD and self._swings)
+
+    @functools.cached_property
+    def weighting(self) -> str | None:
+        """Why decisions are weighted by their probabilities, if they are. It suits any trend."""
+        if self.plan.is_personalised:
+            return WEIGHTED
+        if self.is_whole or self._is_reread:
+            return None
+        return SWINGING if self._is_coarse or self._swings else None
+
+    @functools.cached_property
     def settled(self) -> Outline:
         rows = self.rows if self.is_whole else None
-        if not (self.is_whole or self.plan.purge) and (self._is_coarse or self._swings()):
+        if self._is_reread:
             pages = self._lookups.decisions(0, self.end.seq)
             rows = history(pages, self.plan, self.end.seq, self.now)
         if rows is not None and len(rows := rows[rows["status"] == SETTLED]):
@@ -132,7 +150,7 @@ class Overview:
         cells = self.summary.sums(self.default) * self._is_settled[:, None, None]
         if len(edge):
             sums = sums_of(edge["reward"].to_numpy(), origin)
-            sums = by_powers(sums, 1 / edge["probability"]) if self.summary.weighs else sums
+            sums = by_powers(sums, 1 / edge["probability"])
             np.add.at(cells[self._edge], self._places(edge), sums)
         if not (kept := cells[..., 0].any(axis=1)).any():
             arms = self.plan.definition.arms
@@ -149,26 +167,25 @@ class Overview:
             notes += self.misfit
         blocks = Blocks(cells[kept][..., :SUMS], origin)
         outline = Outline(self.arms, blocks, self.summary.times[kept], notes)
-        return weighted(outline, cells[kept]) if self.plan.is_personalised else outline
+        return weighted(outline, cells[kept], self.weighting) if self.weighting else outline
 
     @functools.cached_property
-    def _recent(self) -> Log | None:
-        """The settled decisions among `rows`, if there are any."""
-        rows = self.rows[self.rows["status"] == SETTLED]
-        return log_of(rows) if len(rows) else None
-
     def _swings(self) -> bool:
         """Whether the latest rewards rise and fall too quickly for the summary's blocks."""
-        if self.end.seq > MOST_REREAD or self._recent is None:
-            return False
-        return swings_quickly(self._recent)
+        first, last = self._edge_seqs[1] - RECENT, self._edge_seqs[1]
+        pages = self._lookups.decisions(max(first, self.plan.purged), last, True)
+        rows = history(pages, self.plan, self.end.seq, self.now)
+        rows = rows[rows["status"] == SETTLED]
+        stretch = pd.factorize(rows["arm"])[0], rows["reward"].to_numpy()
+        longest = self.summary.cells[..., DECISIONS].sum(axis=1).max(initial=0)
+        return bool(len(rows) and swing_rows([stretch], max(int(longest), LEAST_ROWS)))
 
     @functools.cached_property
     def misfit(self) -> list[str]:
         """A note, if the arms of the latest settled decisions do not fit their probabilities."""
-        if (log := self._recent) is None:
+        if (rows := self.rows[self.rows["status"] == SETTLED]).empty:
             return []
-        return Survey.of(log, len(log) > PLAIN_ROWS).misfit()
+        return Survey.of(log_of(rows), len(rows) > PLAIN_ROWS).misfit()
 
     def _places(self, rows: pd.DataFrame) -> Any:
         places = {arm: n for n, arm in enumerate(self.arms)}

@@ -24,7 +24,7 @@ MOST_BLOCKS, FEWEST_BLOCKS, MOST_CELLS = 2048, 8, 2**19
 # A cell has the `Sums` of the rewards that have come, and then these: its decisions, and how many
 # of their rewards are amounts that may yet grow.
 ANSWERED, DECISIONS, GROWING, CELL = 0, *range(len(Sums()), len(Sums()) + 3)
-# With a context, it has all that twice more: times one over the probability, and times that again.
+# It has all that twice more: times one over the probability, and times that again.
 DELAYS = 2.0 ** (np.arange(-80, 250) / 8)
 """The seconds at which bins of delay end. Each ends 9% later than the last."""
 
@@ -40,7 +40,7 @@ class Rewards(NamedTuple):
     previous: Any
     arm: Any
     decided: Any
-    probability: Any = 1.0
+    probability: Any
 
 
 SEQ, DECISION, ARM = map(Rewards._fields.index, ("seq", "decision", "arm"))
@@ -58,7 +58,7 @@ class Summary:
     width: int = 1
     """The seqs in a block."""
     arms: list[str] = field(default_factory=list)
-    cells: Cells = field(default_factory=lambda: np.zeros((0, 0, CELL)))
+    cells: Cells = field(default_factory=lambda: np.zeros((0, 0, POWERS * CELL)))
     """By block and arm."""
     times: Cells = field(default_factory=lambda: np.zeros(0))
     """The time of each block's last decision."""
@@ -75,15 +75,9 @@ class Summary:
     @classmethod
     def blank(cls, plan: Plan) -> "Summary":
         """The start of that of the decisions which are not."""
-        cells = np.zeros((0, 0, CELL * (POWERS if plan.first.context else 1)))
         if not plan.purge:
-            return cls(cells=cells)
-        gone = cls.purged(plan)
-        return cls(plan.purged, Position(plan.purged, 0.0, 0), origin=gone.origin, cells=cells)
-
-    @property
-    def weighs(self) -> bool:
-        return bool(self.cells.shape[2] > CELL)
+            return cls()
+        return cls(plan.purged, Position(plan.purged, 0.0, 0), origin=cls.purged(plan).origin)
 
     def to_json(self) -> str:
         return json.dumps(packed(vars(self)))
@@ -100,27 +94,23 @@ class Summary:
     def advance(self, lookups: Lookups, plan: Plan, end: Position) -> None:
         """Take in the events up to a position."""
         self._count(lookups, plan, self.position.seq, end.seq)
-        for rows in lookups.rewards(self.position.seq, end.seq, "seq", self.weighs):
+        for rows in lookups.rewards(self.position.seq, end.seq, "seq"):
             self._pay(plan, [x for x in rows if x[DECISION] > self.start or x[SEQ] > plan.summed])
         self.position, self.window = end, plan.window_at(end.seq)
 
     def take_decisions(self, lookups: Lookups, plan: Plan, last: int, summed: int) -> None:
         """Take in the decisions up to a seq, and their rewards up to another, for a purge."""
         self._count(lookups, plan, self.start, last)
-        for rows in lookups.rewards(self.start, last, "decision", self.weighs):
+        for rows in lookups.rewards(self.start, last, "decision"):
             self._pay(plan, [x for x in rows if x[SEQ] <= summed])
-        for rows in lookups.rewards(plan.summed, summed if plan.purge else 0, "seq", self.weighs):
+        for rows in lookups.rewards(plan.summed, summed if plan.purge else 0, "seq"):
             self._pay(plan, [x for x in rows if x[DECISION] <= self.start])
 
     def after(self, earlier: "Summary") -> "Summary":
         """Both as one, for reading: its blocks no longer follow from seqs."""
-        whole = Summary(
-            origin=self.origin, cells=self.cells[:0, :0], delays=self.delays + earlier.delays
-        )
+        whole = Summary(origin=self.origin, delays=self.delays + earlier.delays)
         whole._make_room([*earlier.arms, *self.arms], len(earlier.cells) + len(self.cells))
         for part, first in ((earlier, 0), (self, len(earlier.cells))):
-            if not part.arms:  # A blank summary's cells may have another shape.
-                continue
             places = whole._places(part.arms)
             whole.cells[first : first + len(part.cells), places] = part.cells
             whole.late[places] += part.late
@@ -135,16 +125,13 @@ class Summary:
             self._join(np.unique(parts, return_index=True)[1])
 
     def sums(self, default: float | None) -> Cells:
-        """The cells' `Sums`, with any default for the decisions that have had no reward.
-
-        If it `weighs`, they are as from `by_powers`.
-        """
-        cells = self.cells.reshape(*self.cells.shape[:2], self.cells.shape[2] // CELL, CELL)
+        """The cells as from `by_powers`, with any default for decisions that had no reward."""
+        cells = self.cells.reshape(*self.cells.shape[:2], POWERS, CELL)
         sums = cells[..., :DECISIONS].copy()
         if default is not None:
             missing = (cells[..., DECISIONS] - cells[..., ANSWERED]).clip(0.0)
             sums += missing[..., None] * np.array(added(Sums(), default, self.origin or 0.0))
-        return sums.reshape(*sums.shape[:2], sums.shape[2] * DECISIONS)
+        return sums.reshape(*sums.shape[:2], POWERS * DECISIONS)
 
     def is_coarse(self, k: int) -> bool:
         """Whether so many arms have left room only for blocks that could hide a daily cycle."""
@@ -157,7 +144,7 @@ class Summary:
         while self.width < least:
             self._join(np.arange(0, len(self.cells), 2))
             self.width *= 2
-        if rows := list(lookups.counts(after, last, self.start, self.width, self.weighs)):
+        if rows := list(lookups.counts(after, last, self.start, self.width)):
             blocks, arms, counts, times, *weights = map(list, zip(*rows, strict=True))
             self._make_room(arms, max(blocks) + 1)
             np.add.at(
@@ -181,14 +168,14 @@ class Summary:
         )
         np.add.at(self.late, paid.arm[is_late].astype(int), 1)
         np.add.at(self.delays, DELAYS.searchsorted(delays[is_late]), 1)
-        paid = Rewards(*(column[~is_late] for column in paid[: len(columns)]))
+        paid = Rewards(*(column[~is_late] for column in paid))
         if self.origin is None and len(paid.reward):
             self.origin = origin_for(paid.reward[0])
         changes, is_first = np.zeros((len(paid.seq), CELL)), paid.part == 0
         new, old = (sums_of(x, self.origin or 0.0) for x in (paid.reward, paid.previous))
         changes[:, :DECISIONS] = new - np.where(is_first[:, None], 0.0, old)
         changes[:, GROWING] = is_first & ~np.isnan(paid.previous)
-        changes = by_powers(changes, 1 / paid.probability) if self.weighs else changes
+        changes = by_powers(changes, 1 / paid.probability)
         blocks = (paid.decision.astype(int) - self.start - 1) // self.width
         np.add.at(self.cells, (blocks, paid.arm.astype(int)), changes)
 

@@ -11,7 +11,6 @@ from karmed.inference import levels
 from karmed.inference.blocks import Blocks
 from karmed.logs import SETTLED
 from karmed.logs.estimation.estimator import Estimator, Figures, plain_figures, weighted_figures
-from karmed.logs.outline import WEIGHTED
 from karmed.policies import Auto
 from karmed.policies.base import Policy
 from karmed.policies.linear import unwrapped
@@ -34,8 +33,8 @@ def values_of(overview: Overview) -> tuple[dict[Label, Figures], dict[Label, Fig
     the arms kept still.
     """
     step_size = step_size_of(unwrapped(overview.plan.definition.policy))
-    if overview.plan.is_personalised:
-        return _weighted(overview)
+    if overview.weighting:
+        return *_weighted(overview), [overview.weighting] * bool(overview.decisions.any())
     if overview.is_whole:
         return _of_rows(overview, step_size)
     settled, so_far = overview.settled, overview.so_far()
@@ -56,10 +55,10 @@ def values_of(overview: Overview) -> tuple[dict[Label, Figures], dict[Label, Fig
     return kept, whole | latest, notes
 
 
-def _weighted(overview: Overview) -> tuple[dict[Label, Figures], dict[Label, Figures], list[str]]:
+def _weighted(overview: Overview) -> tuple[dict[Label, Figures], dict[Label, Figures]]:
     outlines = [overview.settled, overview.weighted_so_far()] if overview.decisions.any() else []
     found = [{} if x.plain is None else _by_arm(x.arms, weighted_figures(x)) for x in outlines]
-    return (found[0], found[1], [WEIGHTED]) if found else ({}, {}, [])
+    return (found[0], found[1]) if found else ({}, {})
 
 
 def _of_rows(

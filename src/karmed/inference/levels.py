@@ -50,7 +50,8 @@ def shares_moved(blocks: Blocks) -> bool:
         spread = sqrt(1 + (1 / expected).sum() / max(2 * degrees, 1))
         return normal_score(((n - expected) ** 2 / expected).sum(), degrees) / spread
 
-    return max(_scores(blocks, score).values()) > SURE
+    # The blocks themselves show a cycle that is too quick for any of the parts.
+    return max(score(blocks.sums), *_scores(blocks, score).values()) > SURE
 
 
 def level_moved(blocks: Blocks) -> bool:

@@ -30,10 +30,10 @@ class Outline(NamedTuple):
     """Each arm's count and mean as they were logged, if the blocks have been `balanced`."""
 
 
-def weighted(outline: Outline, cells: Cells) -> Outline:
-    """The outline of a log in which arms went by the context. `cells` are of `by_powers`."""
+def weighted(outline: Outline, cells: Cells, why: str = WEIGHTED) -> Outline:
+    """The outline with rows weighted by their propensities. `cells` are of `by_powers`."""
     blocks, first = balanced(cells, outline.blocks.origin)
-    notes = [*outline.notes, WEIGHTED]
+    notes = [*outline.notes, why]
     if first:
         early = cells[:first, :, 0].sum()
         notes.append(f"The first {early:,.0f} rows, from before all arms had begun, are left out.")

@@ -1,19 +1,19 @@
 """Where a log is cut into blocks, within which its arms are compared."""
 
+import bisect
 from typing import Any
 
 import numpy as np
 
-from karmed.inference.blocks import LEAST_ROWS, growing_ends
-from karmed.inference.levels import SURE, normal_score
+from karmed.inference.blocks import growing_ends
+from karmed.inference.swings import swing_rows
 from karmed.logs.log import Log
 
 DAY = 86_400
-MOST_CELLS_OF_TOTALS = 10**6
-"""Blocks times arms. A table of many arms that each ran briefly has its times merged."""
-SHORT_ROWS, MOST_SHORT = 10, 10_000
-"""Where the level swings within a usual block, blocks have so many rows, or are this many."""
-PARTS_OF_A_BLOCK, ROWS_LOOKED_AT = 5, 50_000
+MOST_CELLS = 10**6
+"""Blocks times arms. A table of many arms that each ran briefly has its times merged, and blocks
+that are shortened for a swing stay long enough for this."""
+STRETCHES, STRETCH_ROWS = 8, 50_000
 
 
 def block_ends(log: Log) -> Any:
@@ -21,29 +21,26 @@ def block_ends(log: Log) -> Any:
     rows, k = len(log), len(log.arms)
     if "trials" in log.columns:
         ends = _ends_of_totals(log)
-        stride = len(ends) * k // max(MOST_CELLS_OF_TOTALS, 2 * rows) + 1
+        stride = len(ends) * k // max(MOST_CELLS, 2 * rows) + 1
         return np.union1d(ends[stride - 1 :: stride], [rows]).astype(int)
     ends = np.array(growing_ends(rows, k))
-    if (short := max(SHORT_ROWS, k, rows // MOST_SHORT)) < ends[0] and swings_quickly(log):
+    longest = int(np.diff(ends, prepend=0).max())
+    swing = swing_rows(_stretches(log), longest)
+    if swing and (short := max(swing // 2, k, rows * k // MOST_CELLS)) < longest:
         ends = np.append(np.arange(short, rows, short), rows)
     if (moments := _moments_if_sorted(log)) is not None:
         return np.unique(moments[moments.searchsorted(ends)])
     return ends
 
 
-def swings_quickly(log: Log) -> bool:
-    """Whether rewards agree with their neighbours within a usual block, beyond what arms explain.
-
-    This is an analysis of variance, on the log's first rows.
-    """
-    arms, rewards = (log.chunks[0][name][:ROWS_LOOKED_AT] for name in ("arm", "reward"))
-    means = np.bincount(arms, rewards) / np.maximum(np.bincount(arms), 1)
-    errors = (rewards - means[arms])[: len(arms) // LEAST_ROWS * LEAST_ROWS]
-    errors = errors.reshape(-1, PARTS_OF_A_BLOCK, size := LEAST_ROWS // PARTS_OF_A_BLOCK)
-    if not (errors.size and (noise := errors.var(axis=2, ddof=1).mean())):
-        return False
-    squares = errors.mean(axis=2).var(axis=1).sum() * PARTS_OF_A_BLOCK * size / noise
-    return normal_score(squares, len(errors) * (PARTS_OF_A_BLOCK - 1)) > SURE
+def _stretches(log: Log) -> list[tuple[Any, Any]]:
+    """The arms and rewards of some evenly spaced stretches. A short log is one stretch."""
+    firsts, stretches = log.chunks.starts, []
+    for row in range(0, len(log), max(STRETCH_ROWS, -(-len(log) // STRETCHES))):
+        chunk = log.chunks[n := bisect.bisect(firsts, row) - 1]
+        rows = slice(row - firsts[n], row - firsts[n] + STRETCH_ROWS)
+        stretches.append((chunk["arm"][rows], chunk["reward"][rows]))
+    return stretches
 
 
 def _moments_if_sorted(log: Log) -> Any:

@@ -11,15 +11,18 @@ from karmed.experiments.stores.budget import WaitBudget
 from karmed.experiments.stores.store import Store
 
 OURS = "WHERE experiment = :experiment"
-DECISION_COLUMNS = ("seq", "time", "arm", "skew", "probability", "token", "unit", "context")
+DECISION_COLUMNS = ("seq", "time", "arm", "probability", "skew", "token", "unit", "context")
 REWARD_COLUMNS = ("seq", "time", "decision", "reward", "part", "previous")
-DECISIONS = f"""SELECT seq, time, arm, {{skew}}, probability, token, {{unit}}, {{context}}
+DECISIONS = f"""SELECT seq, time, arm, probability, {{skew}}, token, {{unit}}, {{context}}
     FROM karmed_events {OURS} AND arm IS NOT NULL"""
-BRIEF_DECISIONS = f"SELECT seq, time, arm FROM karmed_events {OURS} AND arm IS NOT NULL"
+BRIEF_DECISIONS = (
+    f"SELECT seq, time, arm, probability FROM karmed_events {OURS} AND arm IS NOT NULL"
+)
 REWARDS = "seq, time, decision, reward, {part}, {previous}"
 BY_DECISION = f"SELECT {REWARDS} FROM karmed_events {{by_decision}} {OURS} AND decision"
 OF_ITS_DECISION = f"FROM karmed_events AS made {OURS} AND made.seq = paid.decision"
-PAID = f"SELECT {REWARDS}, (SELECT arm {OF_ITS_DECISION}), (SELECT time {OF_ITS_DECISION})"
+PAID = f"""SELECT {REWARDS}, (SELECT arm {OF_ITS_DECISION}), (SELECT time {OF_ITS_DECISION}),
+    (SELECT probability {OF_ITS_DECISION})"""
 UNITS = f"SELECT seq, unit, arm, probability, token FROM karmed_events {{by_unit}} {OURS} AND unit"
 # A row with seq 0 says that there has been no change since a position.
 UNIT_IF_UNCHANGED = f"""{UNITS} = :key UNION ALL SELECT 0, NULL, NULL, NULL, NULL
@@ -78,7 +81,7 @@ class Lookups:
     ) -> Iterator[tuple[list[Any], list[Any]]]:
         """Pages of the decisions between two seqs, each with all the records of their rewards.
 
-        If it `is_brief`, they have only their seqs, times and arms, which takes half as long.
+        If it `is_brief`, they have only the first four columns, which takes half as long.
         """
         statement = BRIEF_DECISIONS if is_brief else DECISIONS
         for span in self._spans(after, last):
@@ -90,25 +93,24 @@ class Lookups:
                 made and self._query(f"{BY_DECISION} > :after AND decision <= :last", **span),
             )
 
-    def counts(self, after: int, last: int, start: int, width: int, weighs: bool) -> Iterator[Any]:
+    def counts(self, after: int, last: int, start: int, width: int) -> Iterator[Any]:
         """By block of `width` seqs after `start`, and arm: the decisions, and their last time.
 
-        If it `weighs`, the sums of one over their probabilities, and of the squares, follow.
+        The sums of one over their probabilities, and of the squares of that, follow.
         """
-        weights = ", sum(1 / probability), sum(1 / probability / probability)" * weighs
-        statement = f"""SELECT (seq - :start - 1) / :width, arm, count(*), max(time){weights}
+        statement = f"""SELECT (seq - :start - 1) / :width, arm, count(*), max(time),
+            sum(1 / probability), sum(1 / probability / probability)
             FROM karmed_events {OURS} AND seq > :after AND seq <= :last AND arm IS NOT NULL
             GROUP BY 1, 2"""
         for span in self._spans(after, last):
             yield from self._query(statement, start=start, width=width, **span)
 
-    def rewards(self, after: int, last: int, by: str, weighs: bool) -> Iterator[list[Any]]:
+    def rewards(self, after: int, last: int, by: str) -> Iterator[list[Any]]:
         """Pages of the rewards whose "seq" or "decision" lies between two seqs.
 
-        Rows have REWARD_COLUMNS, and then their decision's arm and time; and if it `weighs`, its
-        probability.
+        Rows have REWARD_COLUMNS, and then their decision's arm, time and probability.
         """
-        statement = f"""{PAID}{f", (SELECT probability {OF_ITS_DECISION})" * weighs}
+        statement = f"""{PAID}
             FROM karmed_events AS paid {"{by_decision}" * (by == "decision")} {OURS}
             AND {by} > :after AND {by} <= :last AND decision IS NOT NULL"""
         return (self._query(statement, **span) for span in self._spans(after, last))
