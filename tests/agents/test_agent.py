@@ -379,3 +379,19 @@ def test_choices_that_get_no_reward_are_not_taken_for_late_ones():
             told.update(arm, arm / 2, chances[arm])
             untold.update(arm, arm / 2)
     assert untold.probabilities() == pytest.approx(told.probabilities())
+
+
+def test_a_late_click_is_not_matched_with_a_choice_from_long_ago(tmp_path):
+    """Only clicks are reported, so most choices are never answered."""
+    told, untold = (ka.Agent(ka.Exp3(0.05), 3, seed=0) for _ in range(2))
+    waiting, draws = [], np.random.default_rng(0).random(3000)
+    for step, draw in enumerate(draws):
+        chances, arm = untold.probabilities(), untold.select()
+        waiting.append((arm, 1, chances[arm]) if draw < 0.2 + arm / 10 else None)
+        if step > 3 and (click := waiting.pop(0)):
+            told.update(*click)
+            untold.update(*click[:2])
+        if step == 1500:
+            untold.save(tmp_path / "agent.json")
+            untold = ka.Agent.load(tmp_path / "agent.json")
+    assert untold.probabilities() == pytest.approx(told.probabilities(), rel=0.05)

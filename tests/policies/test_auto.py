@@ -103,6 +103,7 @@ def test_the_skew_does_not_depend_on_when_a_rare_reward_came():
         ("clicks", [0.05, 0.04, 0.02], "still"),
         ("revenue", [0.2, 0.15, 0.12], "still"),
         ("clicks", [0.12, 0.1, 0.05], "daily"),
+        ("normal", [3.0, 2.9, 2.8, 2.7], "daily"),
     ],
 )
 def test_its_intervals_cover(kind, means, trend):

@@ -77,6 +77,17 @@ class DriftFilter(Spec):
         doubt = followed**2 * world.apart / ((1.0 - world.apart) * world.pooled + TINY)
         return arm.variance + self.staleness(arm, world, t) + of_level + doubt
 
+    def squared_error(self, arm: ArmBelief, world: SharedBelief, t: float) -> float:
+        """What an interval rests on: `variance`, and more where the arms seem to move fast.
+
+        A level that outruns the quickest common filter passes for arms that move apart. An arm that
+        is not played may then have gone wherever that filter has taken it.
+        """
+        as_one = arm.means[FILTERS - 1] + world.levels[COMMON - 1]
+        fast = float(world.weights[:APART] @ (COMMON_DRIFTS[-1] < DRIFTS))
+        doubt: float = (as_one - self.value(arm, world)) ** 2 / (world.pooled + TINY)
+        return self.variance(arm, world, t) + fast * fast * doubt
+
     def noise(self, arm: ArmBelief, world: SharedBelief) -> float:
         """The variance of an arm's rewards. While all rewards are alike, any number will do."""
         errors = larger(arm.count - 1.0, 0.0)

@@ -167,9 +167,9 @@ class Auto(Policy[ArmBelief]):
         noise = self.drift_filter.noise(arm, world) if world.pooled > 0 else nan
         value, down, up = self.current_value(arm, now), inf, inf
         if arm.count and world.pooled > 0:  # The skew is pooled, so it may widen but not narrow.
+            error = self.drift_filter.squared_error(arm, world, now.t)
             down, up = (
-                _score_bound(1.96, variance, noise, max(side * world.third, 0.0))
-                for side in (-1, 1)
+                _score_bound(1.96, error, noise, max(side * world.third, 0.0)) for side in (-1, 1)
             )
         return {
             "low": value - down,

@@ -158,7 +158,7 @@ class Estimator:
         return (
             tried * rules.value(arms, world),
             arms.noise,
-            tried / rules.variance(arms, world, rows),
+            tried / rules.squared_error(arms, world, rows),
         )
 
 
