@@ -146,6 +146,9 @@ class ContextualTable:
 
 def groups(numbers: Any) -> Iterator[tuple[int, Places]]:
     """Each distinct number, and the places that have it, in order."""
-    order = np.argsort(numbers, kind="stable")
-    distinct, starts = np.unique(numbers[order], return_index=True)
-    return zip(map(int, distinct), np.split(order, starts[1:]), strict=False)
+    if not len(numbers):
+        return iter(())
+    narrow = numbers.astype(np.min_scalar_type(-1 - int(numbers.max())))  # It sorts faster.
+    order = np.argsort(narrow, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(narrow[order])) + 1)
+    return ((int(numbers[places[0]]), places) for places in parts)

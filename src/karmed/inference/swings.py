@@ -18,12 +18,13 @@ def swing_rows(stretches: Sequence[tuple[Any, Any]], block: int) -> int | None:
     A stretch is the arms and the rewards of consecutive rows. This is a nested analysis of
     variance, and it gives None if it finds nothing.
     """
-    errors = [_errors(arms, rewards) for arms, rewards in stretches]
-    if not len(shortest := _grouped(errors, SHORTEST)):
-        return None
-    noise, size = shortest.var(axis=1, ddof=1).mean(), SHORTEST
-    while noise and (parts := min(block // size, PARTS)) > 1:
-        means = _grouped(errors, parts * size).reshape(-1, parts, size).mean(axis=2)
+    errors = [_grouped([_errors(arms, rewards)], SHORTEST) for arms, rewards in stretches]
+    shortest = [rows @ np.full(SHORTEST, 1 / SHORTEST) for rows in errors]  # The parts' means.
+    spread = sum(np.vdot(x, x) - SHORTEST * y @ y for x, y in zip(errors, shortest, strict=True))
+    noise, size = spread / max(sum(map(len, shortest)) * (SHORTEST - 1), 1), SHORTEST
+    while noise > 0 and (parts := min(block // size, PARTS)) > 1:
+        each = size // SHORTEST
+        means = _grouped(shortest, parts * each).reshape(-1, parts, each).mean(axis=2)
         squares = means.var(axis=1).sum() * parts * size / noise
         if normal_score(squares, len(means) * (parts - 1)) > SURE:
             return size
@@ -32,6 +33,7 @@ def swing_rows(stretches: Sequence[tuple[Any, Any]], block: int) -> int | None:
 
 
 def _errors(arms: Any, rewards: Any) -> Any:
+    arms = arms.astype(np.int64)  # NumPy would otherwise do this three times.
     means = np.bincount(arms, rewards) / np.maximum(np.bincount(arms), 1)
     return rewards - means[arms]
 

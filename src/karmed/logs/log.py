@@ -14,6 +14,8 @@ from karmed.logs.spool import Chunk, Spool
 if TYPE_CHECKING:
     import pandas as pd
 
+    from karmed.logs.segments import Levels
+
 
 def label_column(labels: list[Label]) -> "pd.Series[Label]":
     """Labels as a column, each of its own type."""
@@ -71,6 +73,10 @@ class Log:
     """Those, and any others that an experiment chose by."""
     is_personalised: bool | None = None
     """Whether the context decided the arms, where that is known and need not be tested."""
+    levels: dict[str, "Levels"] = field(default_factory=dict, init=False)
+    """What `levels_of` has worked out, by feature."""
+    ends: Any = field(default=None, init=False)
+    """And what `block_ends` has."""
 
     def contexts(self) -> Iterator[dict[str, Any]]:
         """Each row's."""

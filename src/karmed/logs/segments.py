@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from karmed.checks.labels import Places
+from karmed.compiler.primitives import Cells
 from karmed.compiler.spec import spell
 from karmed.engine.contextual import groups
 from karmed.logs import CONTEXT
@@ -31,26 +32,49 @@ class Levels(NamedTuple):
 
 def levels_of(log: Log, feature: Feature) -> Levels:
     """Numbers come in order, and then categories."""
-    numbers, codes = (log.chunks.column(name) for name in feature.columns)
-    is_number, places = ~np.isnan(numbers), np.zeros(len(codes), np.int64)
-    ordered = np.sort(numbers[is_number])
-    starts = np.unique(ordered)
+    if feature.name not in log.levels:
+        numbers, codes = (log.chunks.column(name) for name in feature.columns)
+        if (is_number := ~np.isnan(numbers)).all():
+            levels = _of_numbers(numbers)
+        elif not is_number.any():
+            levels = _of_categories(codes, feature)
+        else:
+            first, second = (
+                _of_numbers(numbers[is_number]),
+                _of_categories(codes[~is_number], feature),
+            )
+            places = np.zeros(len(codes), np.int64)
+            places[is_number], places[~is_number] = first.codes, len(first.labels) + second.codes
+            levels = Levels(
+                first.labels + second.labels, places, first.is_exact and second.is_exact
+            )
+        log.levels[feature.name] = levels
+    return log.levels[feature.name]
+
+
+def _of_numbers(numbers: Cells) -> Levels:
+    ordered = np.sort(numbers)
+    starts = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     if is_banded := len(starts) > FEW_NUMBERS:
         starts = np.unique(ordered[np.arange(BANDS) * len(ordered) // BANDS])
-    ends = ordered[np.append(ordered.searchsorted(starts[1:]), len(ordered))[: len(starts)] - 1]
+    ends = ordered[np.append(ordered.searchsorted(starts[1:]), len(ordered)) - 1]
     labels = [_band(*pair, is_banded) for pair in zip(starts.tolist(), ends.tolist(), strict=True)]
-    places[is_number] = starts.searchsorted(numbers[is_number], "right") - 1
+    places = np.zeros(len(numbers), np.int8)
+    for start in starts[1:]:  # With so few, this is quicker than a search.
+        places += numbers >= start
+    return Levels(labels, places.astype(np.int64), not is_banded)
 
-    texts = [*(text or MISSING for text in feature.categories), MISSING]
-    counts = np.bincount(codes[~is_number] % len(texts), minlength=len(texts))
+
+def _of_categories(codes: Any, feature: Feature) -> Levels:
+    texts = [MISSING, *(text or MISSING for text in feature.categories)]
+    counts = np.bincount(codes := codes + np.int64(1), minlength=len(texts))
     common = np.argsort(-counts, kind="stable")[: min(MOST_LEVELS, np.count_nonzero(counts))]
     names = sorted({texts[n] for n in common}, key=lambda text: (text == MISSING, text))
     if has_rare := len(common) < np.count_nonzero(counts):
         names.append(OTHER)
-    known = {name: n for n, name in enumerate(names, len(labels))}
-    lookup = np.array([known.get(text, len(labels) + len(names) - 1) for text in texts])
-    places[~is_number] = lookup[codes[~is_number]]
-    return Levels([*labels, *names], places, not (is_banded or has_rare))
+    known = {name: n for n, name in enumerate(names)}
+    lookup = np.array([known.get(text, len(names) - 1) for text in texts])
+    return Levels(names, lookup[codes], not has_rare)
 
 
 def _band(low: float, high: float, is_banded: bool) -> Any:
@@ -62,12 +86,19 @@ def _band(low: float, high: float, is_banded: bool) -> Any:
 
 def crossed(features: list[Levels]) -> Levels:
     """The combinations that occur, in order. Their labels are tuples."""
-    labels: list[Any] = [()]
-    codes = np.zeros(len(features[0].codes), np.int64)
-    for own, places, _ in features:
-        found, codes = np.unique(codes * len(own) + places, return_inverse=True)
+    labels, codes = [(label,) for label in features[0].labels], features[0].codes
+    for own, places, _ in features[1:]:
+        found, codes = _renumbered(codes * len(own) + places, len(labels) * len(own))
         labels = [(*labels[n // len(own)], own[n % len(own)]) for n in found.tolist()]
     return Levels(labels, codes, all(feature.is_exact for feature in features))
+
+
+def _renumbered(codes: Places, size: int) -> tuple[Places, Places]:
+    """The codes below a size that occur, and each row's place among them."""
+    if size > len(codes):
+        return np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[codes]
 
 
 class Segment(NamedTuple):

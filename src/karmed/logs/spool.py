@@ -1,5 +1,6 @@
 """A log's rows as compact columns. Those of a long log are kept in a temporary file."""
 
+import bisect
 import functools
 import itertools
 import tempfile
@@ -63,6 +64,15 @@ class Spool:
 
     def column(self, name: str) -> NDArray[Any]:
         return np.concatenate([chunk[name] for chunk in self])
+
+    def between(self, start: int, stop: int, *names: str) -> list[NDArray[Any]]:
+        """Some columns of some consecutive rows."""
+        places = range(bisect.bisect(self.starts, start) - 1, bisect.bisect_left(self.starts, stop))
+        parts = [(self[n], self.starts[n]) for n in places]
+        return [
+            np.concatenate([x[name][max(start - first, 0) : stop - first] for x, first in parts])
+            for name in names
+        ]
 
     def joined(self) -> Chunk:
         chunks = list(self)

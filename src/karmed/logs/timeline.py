@@ -1,6 +1,5 @@
 """Where a log is cut into blocks, within which its arms are compared."""
 
-import bisect
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,12 @@ STRETCHES, STRETCH_ROWS = 8, 50_000
 
 def block_ends(log: Log) -> Any:
     """The row after the last of each block."""
+    if log.ends is None:
+        log.ends = _block_ends(log)
+    return log.ends
+
+
+def _block_ends(log: Log) -> Any:
     rows, k = len(log), len(log.arms)
     if "trials" in log.columns:
         ends = _ends_of_totals(log)
@@ -33,14 +38,10 @@ def block_ends(log: Log) -> Any:
     return ends
 
 
-def _stretches(log: Log) -> list[tuple[Any, Any]]:
+def _stretches(log: Log) -> list[Any]:
     """The arms and rewards of some evenly spaced stretches. A short log is one stretch."""
-    firsts, stretches = log.chunks.starts, []
-    for row in range(0, len(log), max(STRETCH_ROWS, -(-len(log) // STRETCHES))):
-        chunk = log.chunks[n := bisect.bisect(firsts, row) - 1]
-        rows = slice(row - firsts[n], row - firsts[n] + STRETCH_ROWS)
-        stretches.append((chunk["arm"][rows], chunk["reward"][rows]))
-    return stretches
+    firsts = range(0, len(log), max(STRETCH_ROWS, -(-len(log) // STRETCHES)))
+    return [log.chunks.between(row, row + STRETCH_ROWS, "arm", "reward") for row in firsts]
 
 
 def _moments_if_sorted(log: Log) -> Any:

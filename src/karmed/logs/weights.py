@@ -13,6 +13,7 @@ from karmed.logs.log import Log
 from karmed.logs.outline import Outline, weighted
 from karmed.logs.segments import Levels, Segment, crossed, levels_of, segments_of
 from karmed.logs.survey import Survey
+from karmed.logs.timeline import block_ends
 
 MOST_PARTS, MOST_CELLS = 32, 10**7
 ROWS_A_CELL = 50
@@ -46,11 +47,12 @@ def _counted(log: Log, levels: Levels) -> tuple[Any, Any]:
     trials = log.chunks.column("trials") if "trials" in log.columns else np.ones(len(arms))
     size = len(levels.labels) * k
     parts = int(np.clip(min(trials.sum() / ROWS_A_CELL, MOST_CELLS) // size, 1, MOST_PARTS))
-    part = np.arange(len(arms)) * parts // len(arms)
+    part = np.repeat(np.arange(parts), np.diff(-(-np.arange(parts + 1) * len(arms) // parts)))
     if "time" in log.columns:  # Rows at one time may be sorted by arm, so they stay together.
         times = log.chunks.column("time")
-        part = part[times.searchsorted(times)]
-    elif len(Survey(log).ends) == 1:
+        firsts = np.flatnonzero(np.append(True, times[1:] != times[:-1]))
+        part = np.repeat(part[firsts], np.diff(firsts, append=len(times)))
+    elif len(block_ends(log)) == 1:
         part[:] = 0
     cells = part * size + levels.codes * k + arms
     return cells, np.bincount(cells, trials, parts * size).reshape(parts, -1, k)

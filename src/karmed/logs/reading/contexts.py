@@ -38,10 +38,11 @@ class ContextColumn:
             encoded = text.dictionary_encode()
             places = arrays.integers(encoded.indices)
             is_word = arrays.matching(encoded.dictionary, NOT_A_NUMBER)
-            values = np.full(len(codes), np.nan)
-            if not is_word.all():
-                values = np.where(is_word[places], np.nan, numbers.of(batch))
-            codes = self._coded(encoded.dictionary, places, np.isnan(values), batch)
+            values = np.full(len(codes), np.nan) if is_word.all() else numbers.of(batch)
+            if is_word.any() and not is_word.all():
+                values = np.where(is_word[places], np.nan, values)
+            if (is_category := np.isnan(values)).any():
+                codes = self._coded(encoded.dictionary, places, is_category, batch)
         else:
             values = arrays.floats(column)
         if (wrong := np.abs(values) > LARGEST).any():
@@ -50,13 +51,9 @@ class ContextColumn:
         return dict(zip(Feature(self._name, []).columns, (values, codes), strict=True))
 
     def _coded(self, cells: Any, places: Any, is_category: Any, batch: Batch) -> Any:
-        codes, used = np.full(len(cells), -1, np.int32), np.unique(places[is_category])
-        tidy = (
-            pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFC")).to_pylist()
-            if len(used)
-            else []
-        )
-        for place in used.tolist():
+        codes = np.full(len(cells), -1, np.int32)
+        tidy = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFC")).to_pylist()
+        for place in np.flatnonzero(np.bincount(places[is_category])).tolist():
             if text := unguarded(tidy[place], batch.source):
                 codes[place] = self._codes.setdefault(text, len(self._codes))
         if len(self._codes) > MOST_CATEGORIES:
@@ -64,7 +61,7 @@ class ContextColumn:
                 f"the column {batch.source.columns[self.role]!r} has over {MOST_CATEGORIES:,} "
                 "categories, and looks like an id; leave it out of the context"
             )
-        return np.where(is_category, codes[places], np.int32(-1))
+        return np.where(is_category, codes.take(places), np.int32(-1))
 
     def feature(self) -> Feature:
         """Among numbers, "NA" and the like are missing; among words, it may be a place."""
