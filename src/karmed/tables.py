@@ -18,6 +18,7 @@ def records(table: Any) -> list[dict[str, Any]]:
 def write_csv(table: Any, target: Any) -> None:
     """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading quote."""
     import pandas as pd
+    import pyarrow as pa
 
     is_terminal = target is sys.stdout and sys.stdout.isatty()
 
@@ -26,9 +27,21 @@ def write_csv(table: Any, target: Any) -> None:
             return cell
         return "'" * bool(FORMULA.match(cell)) + (printable(cell) if is_terminal else cell)
 
+    def written(column: Any) -> Any:
+        if column.dtype == "datetime64[us, UTC]":  # Arrow spells times many times as fast.
+            return (
+                pa.array(column.dt.tz_localize(None))
+                .cast("string")
+                .to_pandas()
+                .set_axis(column.index)
+                + "+00:00"
+            )
+        if column.dtype == "str" and not (is_terminal or column.str.match(FORMULA.pattern).any()):
+            return column
+        return column.map(inert) if column.dtype.kind == "O" else column
+
     frame = pd.DataFrame(table, dtype=object if isinstance(table, Mapping) else None)
-    texts = {str(name): frame[name].map(inert) for name in frame if frame[name].dtype.kind == "O"}
-    frame.assign(**texts).to_csv(target, index=False)
+    pd.DataFrame({name: written(x) for name, x in frame.items()}).to_csv(target, index=False)
 
 
 def _plain(value: Any) -> Any:

@@ -148,11 +148,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write the log of decisions: as CSV on standard output, unless told otherwise."""
-    decisions = _read(name, store, csv).log()
-    if (purged := decisions.attrs.get("purged")) and not partial:
-        raise InputError(
-            f"the first {purged:,} decisions have been purged; pass --partial to export the rest"
-        )
+    decisions = _read(name, store, csv).exported(partial, "--partial")
     if csv or as_json:
         emit(decisions, as_json, csv, None)
     else:

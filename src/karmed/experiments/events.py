@@ -1,14 +1,23 @@
 """The records that an experiment's log is made of. docs/formats.md has their columns."""
 
+import functools
 import json
 from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
+from karmed.agents.saved import label_from_json
 from karmed.checks import FINITE, Interval
+from karmed.checks.labels import Label
 
 NEVER = 2**62
 """A seq, or a count of events, that no log reaches."""
+
+
+@functools.lru_cache(4096)
+def label_of(text: str) -> Label:
+    """An arm, from the log's text for it."""
+    return label_from_json(json.loads(text))
 
 
 class Decided(NamedTuple):

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from karmed.compiler.primitives import Cells
+from karmed.experiments.events import label_of
 from karmed.experiments.ids import make_id
 from karmed.experiments.plan import Plan
 from karmed.experiments.stores.lookups import DECISION_COLUMNS, REWARD_COLUMNS
-from karmed.experiments.units import label_of
 from karmed.logs import CONTEXT, PENDING, STATUSES, UNCOUNTED
 from karmed.logs.log import label_column
 
@@ -49,8 +49,11 @@ def history(pages: Iterable[tuple[Any, Any]], plan: Plan, end: int, now: float) 
         "unit": pd.Series(table["unit"].to_numpy(), dtype=object),
     }
     if (names := plan.first.context) and not table["context"].null_count:
-        contexts = json.loads(f"[{','.join(table['context'].to_pylist())}]")
-        columns |= {CONTEXT + name: pd.Series([x[name] for x in contexts]) for name in names}
+        encoded = table["context"].combine_chunks().dictionary_encode()
+        contexts = json.loads(f"[{','.join(encoded.dictionary.to_pylist())}]")
+        for name in names:
+            cells = pd.Series([context[name] for context in contexts])
+            columns[CONTEXT + name] = cells.take(encoded.indices.to_numpy()).reset_index(drop=True)
     return pd.DataFrame(columns)
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from karmed.checks.labels import Label
 from karmed.compiler.primitives import Cells
-from karmed.experiments.events import Position
+from karmed.experiments.events import Position, label_of
+from karmed.experiments.frozen_outline import thawed
 from karmed.experiments.history import history
 from karmed.experiments.plan import Plan
 from karmed.experiments.stores.budget import WaitBudget
@@ -21,7 +22,6 @@ from karmed.experiments.summary import (
     GROWING,
     Summary,
 )
-from karmed.experiments.units import label_of
 from karmed.inference.balancing import by_powers
 from karmed.inference.blocks import LEAST_ROWS, Blocks, Sums, sums_of
 from karmed.inference.swings import swing_rows
@@ -168,6 +168,11 @@ class Overview:
         blocks = Blocks(cells[kept][..., :SUMS], origin)
         outline = Outline(self.arms, blocks, self.summary.times[kept], notes)
         return weighted(outline, cells[kept], self.weighting) if self.weighting else outline
+
+    @property
+    def judged(self) -> Outline:
+        """What the verdict rests on, which `finish` freezes."""
+        return thawed(self.plan.finish["outline"]) if self.plan.finish else self.settled
 
     @functools.cached_property
     def _swings(self) -> bool:

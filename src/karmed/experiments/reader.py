@@ -130,11 +130,7 @@ class Viewed(LogKeeper):
         return reading.table(reading.plan.finish["seq"] if reading.plan.finish else NEVER)
 
     def outline(self) -> "Outline":
-        from karmed.experiments.frozen_outline import thawed
-
-        if finish := (reading := self._reading()).plan.finish:
-            return thawed(finish["outline"])
-        return reading.look(lambda overview: overview.settled)
+        return self._reading().look(lambda overview: overview.judged)
 
 
 class Reading(Viewed):
@@ -162,6 +158,14 @@ class Reading(Viewed):
         if plan.purge:
             table.attrs["purged"] = int(Summary.purged(plan).cells[..., DECISIONS].sum())
         return table
+
+    def exported(self, is_partial: bool, flag: str) -> "pd.DataFrame":
+        """The log, unless it could be taken for whole and is not. `flag` allows that."""
+        if (purged := (log := self.table()).attrs.get("purged")) and not is_partial:
+            raise InputError(
+                f"the first {purged:,} decisions have been purged; pass {flag} to export the rest"
+            )
+        return log
 
     def look[T](self, at: "Callable[[Overview], T]") -> T:
         from karmed.experiments.overview import Overview

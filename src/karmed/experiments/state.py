@@ -33,11 +33,11 @@ from karmed.experiments.events import (
     Events,
     Position,
     Rewarded,
+    label_of,
 )
 from karmed.experiments.ids import TOKEN_BYTES
 from karmed.experiments.plan import Plan
 from karmed.experiments.snapshots import Snapshot
-from karmed.experiments.units import label_of
 from karmed.policies.linear import Linear
 
 FINAL = -1

@@ -13,7 +13,6 @@ from karmed.checks.labels import Label
 from karmed.display import as_text, with_interval
 from karmed.experiments.answers import Answers
 from karmed.experiments.chooser import PROBE_SHARE
-from karmed.experiments.frozen_outline import thawed
 from karmed.experiments.overview import Overview
 from karmed.experiments.reader import Reading
 from karmed.experiments.summary import ANSWERED, DELAYS, Summary
@@ -49,8 +48,8 @@ class Status:
 
     def __init__(self, reading: Reading, overview: Overview) -> None:
         plan, self.decisions = overview.plan, int(overview.decisions.sum())
-        outline = thawed(plan.finish["outline"]) if plan.finish else overview.settled
-        self.verdict, self.late = verdict_on(outline, keeper=reading), _late(overview.summary)
+        self.verdict = verdict_on(overview.judged, keeper=reading)
+        self.late = _late(overview.summary)
         size = f"{self.decisions:,} decisions, window {reading.window}"
         self.heading = f"{reading.name}: {reading.policy!r}, {size}"
         arms = list(dict.fromkeys([*reading.arms, *overview.arms]))

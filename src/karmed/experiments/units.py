@@ -1,14 +1,13 @@
 """Units: the people, or other things, that keep the arm that they were first given."""
 
-import functools
 import json
 import numbers
 import uuid
 from typing import Any
 
-from karmed.agents.saved import label_from_json
 from karmed.checks import InputError, is_unicode, shown
 from karmed.checks.labels import Label
+from karmed.experiments.events import label_of
 from karmed.experiments.plan import Plan
 from karmed.experiments.stores.lookups import Assignment
 
@@ -29,12 +28,6 @@ def key_text(name: str, key: Any) -> str:
 
 def pseudonym() -> str:
     return json.dumps(f"erased-{uuid.uuid4().hex}")
-
-
-@functools.lru_cache(4096)
-def label_of(text: str) -> Label:
-    """An arm, from the log's text for it."""
-    return label_from_json(json.loads(text))
 
 
 def standing(plan: Plan, earlier: list[Assignment], among: list[Label] | None) -> Assignment | None:

@@ -12,7 +12,7 @@ from karmed.checks.labels import Label
 from karmed.experiments import ids, summarising, units
 from karmed.experiments.contexts import text_of
 from karmed.experiments.errors import StoreError
-from karmed.experiments.events import NEVER, Assigned, Changed, Decided
+from karmed.experiments.events import NEVER, Assigned, Changed, Decided, label_of
 from karmed.experiments.plan import Plan
 from karmed.experiments.rewards import Refusal, Review
 from karmed.experiments.state import LogState
@@ -164,7 +164,7 @@ class Worker:
 
 
 def _decision(seq: int, record: Decided | Assigned | Assignment) -> Decision:
-    return Decision(ids.make_id(seq, record.token), units.label_of(record.arm), record.probability)
+    return Decision(ids.make_id(seq, record.token), label_of(record.arm), record.probability)
 
 
 def _before_fork() -> None:

@@ -62,11 +62,7 @@ def status(source: Source, name: str) -> Fields:
 
 
 def export(source: Source, name: str, partial: bool, path: str) -> None:
-    if (purged := (log := source.read(name).log()).attrs.get("purged")) and not partial:
-        raise InputError(
-            f"the first {purged:,} decisions have been purged; add ?partial=true for the rest"
-        )
-    write_csv(log, path)
+    write_csv(source.read(name).exported(partial, "?partial=true"), path)
 
 
 def _settings(viewed: Viewed) -> Fields:

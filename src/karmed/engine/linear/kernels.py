@@ -97,10 +97,13 @@ class LinearKernels(Regression):
         """Take it that the latest choice was never made, so that no reward is awaited for it."""
         memory[ANSWERED] += 1.0
 
-    def select(self, memory: Cells, rows: Cells, length: int, allowed: Cells, out: Places) -> int:
+    def select(
+        self, memory: Cells, rows: Cells, length: int, allowed: Cells, out: Places, chances: Cells
+    ) -> int:
         """Weigh the allowed arms, and fill `out` with places among them. Return the last.
 
         There is a row for each choice, or one for all, or none to keep to the last that was given.
+        `chances` gets each choice's probability, unless it is empty.
         """
         place = 0
         for n in range(max(len(out), 1)):
@@ -110,17 +113,9 @@ class LinearKernels(Regression):
                 self.weigh(memory, cells(allowed, 0), len(allowed))
             if len(out):
                 out[n] = place = self.draw(memory, len(allowed))
+            if len(chances):
+                chances[n] = self.work(memory, CHANCE)[place]
         return place
-
-    def select_with_chances(
-        self, memory: Cells, rows: Cells, length: int, allowed: Cells, out: Places, chances: Cells
-    ) -> None:
-        """A choice for each row, and the probability that it had."""
-        for n in range(len(out)):
-            self.assess(memory, cells(rows, 2 * length * n), length)
-            self.weigh(memory, cells(allowed, 0), len(allowed))
-            out[n] = self.draw(memory, len(allowed))
-            chances[n] = self.work(memory, CHANCE)[out[n]]
 
     def update(self, memory: Cells, rows: Cells, length: int, arms: Places, rewards: Cells) -> None:
         for n in range(len(arms)):

@@ -78,7 +78,7 @@ class LinearTable(ContextualTable):
         self._most, self._all = most_features(rules.k), np.arange(float(rules.k))
         self._place, self._reward = np.zeros(1, np.int64), np.zeros(1)
         # An agent's two calls go straight to their kernels, which saves a fifth of its step.
-        self._select = self._kernels.get("select", memory, NO_ROWS, 0, NO_ROWS, NO_PLACES)
+        self._select = self._kernels.get("select", memory, NO_ROWS, 0, NO_ROWS, NO_PLACES, NO_ROWS)
         self._update = self._kernels.get("update", memory, NO_ROWS, 0, NO_PLACES, NO_ROWS)
 
     def _make_room(self) -> None:
@@ -117,7 +117,7 @@ class LinearTable(ContextualTable):
         row = self.vocabulary.row(context, self._most)
         if len(self.vocabulary.entries) > self._room:
             self._make_room()
-        return self._select(self.memory, row, len(row) // 2, self._all, self._place)  # type: ignore[no-any-return]
+        return self._select(self.memory, row, len(row) // 2, self._all, self._place, NO_ROWS)  # type: ignore[no-any-return]
 
     def learn(self, context: Any, place: int, reward: float, probability: float) -> None:
         row = self.vocabulary.row(context, self._most)
@@ -132,12 +132,12 @@ class LinearTable(ContextualTable):
     def select_rows(self, rows: Cells, n: int, allowed: Places | None) -> Places:
         """n choices: in one context, or in one each. Of none, it only works out the chances."""
         among = self._all if allowed is None else allowed.astype(np.float64)
-        self.call("select", rows, among, places := np.empty(n, np.int64))
+        self.call("select", rows, among, places := np.empty(n, np.int64), NO_ROWS)
         return places if allowed is None else allowed[places]
 
     def select_with_chances(self, rows: Cells, allowed: Places) -> tuple[Places, Cells]:
         places, chances = np.empty(len(rows), np.int64), np.empty(len(rows))
-        self.call("select_with_chances", rows, allowed.astype(np.float64), places, chances)
+        self.call("select", rows, allowed.astype(np.float64), places, chances)
         return allowed[places], chances
 
     def update_each(
@@ -225,7 +225,6 @@ class LinearTable(ContextualTable):
     def compile(self, whole: bool = False) -> None:
         if whole:
             self._kernels.get("refit", self.memory)
-            self.select_with_chances(np.zeros((0, 2)), NO_PLACES)
 
 
 def _of_arms(arrays: dict[str, Cells]) -> list[tuple[str, Cells]]:

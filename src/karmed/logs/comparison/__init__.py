@@ -6,12 +6,14 @@ import numpy as np
 
 from karmed.checks import InputError, shown
 from karmed.checks.labels import Label
+from karmed.compiler.primitives import Cells
 from karmed.inference import levels
 from karmed.inference.contrasts import ALPHA, Design
 from karmed.logs import SETTLED, LogKeeper
 from karmed.logs.comparison.segments import SegmentVerdicts
 from karmed.logs.comparison.standing import Standing
 from karmed.logs.comparison.verdict import Verdict
+from karmed.logs.log import Log
 from karmed.logs.outline import Outline
 from karmed.logs.reading import read_log
 from karmed.logs.weights import outline_of, parts_of, weights_of
@@ -41,16 +43,34 @@ def compare(
     >>> compare(totals, control="old").headline
     "'new' wins. It is ahead of 'old' by 0.012 (0.005 to 0.019), which is +40% (+14% to +73%)."
     """
-    keeper = log if isinstance(log, LogKeeper) else None
-    settings = control, watching is not False if keeper else bool(watching), minimise, keeper
-    if keeper:
-        verdict, rows = verdict_on(keeper.outline(), *settings), keeper.compared_log()
-        if rows is None or not (rows["status"] == SETTLED).any():
-            return verdict
-        keeper.annotate(log := read_log(rows))
-    weights = weights_of(log := read_log(log))
-    if not keeper:
-        verdict = verdict_on(outline_of(log, weights), *settings)
+    if isinstance(log, LogKeeper):
+        return live_verdict(log, log.outline(), control, watching is not False, minimise)
+    weights, settings = weights_of(log := read_log(log)), (control, bool(watching), minimise, None)
+    return _with_segments(verdict_on(outline_of(log, weights), *settings), log, weights, settings)
+
+
+def live_verdict(
+    keeper: LogKeeper,
+    outline: Outline,
+    control: Label | None,
+    watching: bool = True,
+    minimise: bool = False,
+) -> Verdict:
+    """An experiment's, from its outline. Only its segments need its rows."""
+    settings = control, watching, minimise, keeper
+    verdict, rows = verdict_on(outline, *settings), keeper.compared_log()
+    if rows is None or not (rows["status"] == SETTLED).any():
+        return verdict
+    keeper.annotate(log := read_log(rows))
+    return _with_segments(verdict, log, weights_of(log), settings)
+
+
+def _with_segments(
+    verdict: Verdict,
+    log: Log,
+    weights: Cells | None,
+    settings: tuple[Label | None, bool, bool, LogKeeper | None],
+) -> Verdict:
     if log.context:
         alpha = ALPHA / len(parts := list(parts_of(log, weights)))
         verdict.by_segment = SegmentVerdicts(

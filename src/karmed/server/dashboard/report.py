@@ -9,7 +9,8 @@ from karmed.experiments.overview import Overview
 from karmed.experiments.periods import Periods, periods_of
 from karmed.experiments.reader import Reading
 from karmed.experiments.status import Status
-from karmed.logs.comparison import Verdict, compare
+from karmed.logs.comparison import Verdict, live_verdict
+from karmed.logs.outline import Outline
 from karmed.server.dashboard.charts import Chart, Scale, Series
 from karmed.tables import records
 
@@ -38,12 +39,13 @@ class Report:
     """Differences are from the first arm, unless another `control` is named."""
 
     def __init__(self, reading: Reading, control: str | None) -> None:
-        def look(overview: Overview) -> tuple[Status, Periods, list[str]]:
-            return Status(reading, overview), periods_of(overview, PERIODS), overview.misfit
+        def look(overview: Overview) -> tuple[Status, Periods, list[str], Outline]:
+            status, periods = Status(reading, overview), periods_of(overview, PERIODS)
+            return status, periods, overview.misfit, overview.judged
 
-        status, periods, misfit = reading.look(look)
+        status, periods, misfit, outline = reading.look(look)
         self.base = reading.arms[0] if control is None else reading.arm_named(control)
-        self.verdict = verdict = compare(reading, self.base)
+        self.verdict = verdict = live_verdict(reading, outline, self.base)
         self.decisions, self.pending = status.decisions, int(status.table["pending"].sum())
         self.is_settled = bool(status.table["count"].any())
         self.headline = _headline(reading, status, verdict)
