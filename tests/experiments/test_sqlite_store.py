@@ -11,6 +11,7 @@ import pytest
 import stores
 
 import karmed as ka
+from karmed.experiments import summarising
 from karmed.experiments.stores import sqlite
 
 POLICY = ka.EpsilonGreedy(0.5)
@@ -67,8 +68,9 @@ def test_a_backup_beside_the_old_wal_is_refused_until_that_is_gone(live, backed_
 
 
 @pytest.mark.parametrize("in_the_wal", [1, 500])
-def test_a_backup_copied_over_a_longer_file(live, backed_up, python, in_the_wal):
+def test_a_backup_copied_over_a_longer_file(live, backed_up, python, monkeypatch, in_the_wal):
     """The old WAL now lies over the backup, which is harmless only if they share no pages."""
+    monkeypatch.setattr(summarising, "EVERY", 10**9)  # A summary would put more pages in the WAL.
     worker, backup, _ = backed_up
     for n in (40_000, 1, in_the_wal):  # The second brings a checkpoint.
         worker.decide_many(n)
