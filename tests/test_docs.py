@@ -33,5 +33,5 @@ def test_the_notebook_shows_each_plot_once():
     notebook = nbformat.read(ROOT / "examples" / "chapter2.ipynb", as_version=4)
     cells = [cell for cell in nbclient.execute(notebook).cells if cell.cell_type == "code"]
     pictures = [sum("image/png" in x.get("data", ()) for x in cell.outputs) for cell in cells]
-    assert pictures == [1, 1, 2, 2, 1, 2, 1, 1, 1, 1, 1]
+    assert pictures == [1, 1, 2, 2, 1, 2, 1, 1, 1, 1, 1, 1]
     assert not any(x.get("name") == "stderr" for cell in cells for x in cell.outputs)

@@ -50,7 +50,7 @@ class Status:
         plan, self.decisions = overview.plan, int(overview.decisions.sum())
         self.verdict = verdict_on(overview.judged, keeper=reading)
         self.late = _late(overview.summary)
-        size = f"{self.decisions:,} decisions, window {reading.window}"
+        size = f"{self.decisions:,} decision{'s' * (self.decisions != 1)}, window {reading.window}"
         self.heading = f"{reading.name}: {reading.policy!r}, {size}"
         arms = list(dict.fromkeys([*reading.arms, *overview.arms]))
 

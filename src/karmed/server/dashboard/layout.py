@@ -47,7 +47,7 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(ASSETS, zip=zip)
     templates.filters["segment"] = functools.partial(quote, safe="")
     templates.filters["text"] = lambda arm: printable(str(arm))
-    templates.filters["counted"] = "{:,}".format
+    templates.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'s' * (n != 1)}"
     return templates
 
 
