@@ -1,5 +1,6 @@
 """Plays batches of one policy's runs on this processor."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from karmed.simulation.tally import Tallies
 
 CHUNK = 2**21
 """Arm-steps in one call of a kernel: at most some tens of milliseconds, so that Ctrl-C is felt."""
+CALL_SECONDS, MOST_STRETCH = 0.01, 64
+"""Where steps prove cheap, a call takes up to so many chunks. Between calls a thread needs the
+interpreter, and short calls would spend their time waiting for it. No number depends on this."""
 SNAPSHOT_CELLS = 2**17
 
 
@@ -31,14 +35,18 @@ class CpuExecutor:
         self.loop = loop
         self._advance = kernel_of(loop).load()
         self._chunk = max(CHUNK // loop.effort, 1)
+        self._stretch = 1
 
     def play(self, first: int, last: int, report: Callable[[int], None]) -> Sums:
         """Play the runs from `first` up to `last`. `report` hears of steps done, and may raise."""
         steps, arrays = self.loop.steps, self.arrays(self.loop, last - first)
         ticks = -(-(last - first) // self.loop.learner.lanes) * steps
-        for start in range(0, ticks, self._chunk):
-            stop = min(start + self._chunk, ticks)
+        stop = 0
+        while (start := stop) < ticks:
+            stop, began = min(start + self._chunk * self._stretch, ticks), time.perf_counter()
             self._play_ticks(arrays, (first, last), (start, stop))
+            fitting = (stop - start) * CALL_SECONDS / max(time.perf_counter() - began, 1e-9)
+            self._stretch = min(max(int(fitting / self._chunk), 1), MOST_STRETCH)
             report((stop - start) * (last - first) * steps // ticks)
         return Sums.of_batch(*arrays[2:])
 

@@ -35,6 +35,8 @@ from karmed.simulation.tally import Tally
 LANES = 64
 FULL_ENOUGH = 3 / 8  # With fewer of the lanes in use, runs are faster one at a time.
 CACHED_CELLS, MOST_CELLS_FOR_LANES = 2**19, 2**25
+RUNS_FOR_SUMS = 32
+"""A batch's curves take about as long to sum as one run takes to play, so it needs many."""
 GPU_RUNS, GPU_CELLS = 2**19, 2**27
 SURELY_FREE = 2**25  # Bytes.
 MOST_POLICIES = 10_000
@@ -175,7 +177,8 @@ class Study:
         """The runs in a batch: on a CPU, from a few milliseconds to a few seconds of work."""
         if self.device == "cuda":
             return max(min(GPU_CELLS // (loop.size + loop.learner.size), GPU_RUNS), 1)
-        least = max(2**18 // self.effort, min(2**21 // self.effort, self.runs // 32))
+        ample = max(2**21 // self.effort, RUNS_FOR_SUMS)
+        least = max(2**18 // self.effort, min(ample, self.runs // 32))
         runs = min(max(least, self.runs // 1024), 2**29 // self.effort, 2**16)
         return max(runs // loop.learner.lanes, 1) * loop.learner.lanes
 
