@@ -141,3 +141,14 @@ def test_compiling_ahead_covers_a_linear_experiment(python, tmp_path):
 ka.Experiment.create("e", 2, ka.Linear(), default_reward=0, context="x").decide(context=1)
 assert "numba" not in sys.modules"""
     python("-c", program, env=env)
+
+
+def test_a_kernel_outlives_the_module_that_linked_it(python):
+    """At exit, Python empties modules while kernels are still about, and then looks at those."""
+    script = """import gc, karmed as ka
+from karmed.compiler import machine_code
+(agent := ka.Agent(ka.EpsilonGreedy(), 3)).select()
+vars(machine_code).clear()
+gc.collect()
+agent.select()"""
+    python("-c", script, env={**os.environ, "PYTHONMALLOC": "debug"})

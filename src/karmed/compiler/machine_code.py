@@ -19,6 +19,9 @@ FAST_CALL = 0x80  # METH_FASTCALL, which gives a function its arguments as a C a
 _lock = threading.Lock()
 _linked: list[Any] = []
 """What must stay alive for as long as the functions may be called."""
+# At exit, Python may empty this module before it has done with the functions, and would then read
+# their freed definitions. A reference that is never given back keeps the list until the very end.
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_linked))
 
 
 class MachineCode(NamedTuple):
