@@ -82,7 +82,9 @@ class Overview:
             self._is_settled |= (blocks > self._edge) & ~growing
         first = self._first_seq + self._edge * self._width
         self._edge_seqs = first, last = first, min(first + self._width, self.end.seq)
-        pages = self._lookups.decisions(first, last if self._edge < len(growing) else first, True)
+        pages = self._lookups.decisions(
+            first, last if self._edge < len(growing) else first, is_brief=True
+        )
         self._edge_rows = history(pages, self.plan, self.end.seq, self.now)
 
     @functools.cached_property
@@ -178,7 +180,7 @@ class Overview:
     def _swings(self) -> bool:
         """Whether the latest rewards rise and fall too quickly for the summary's blocks."""
         first, last = self._edge_seqs[1] - RECENT, self._edge_seqs[1]
-        pages = self._lookups.decisions(max(first, self.plan.purged), last, True)
+        pages = self._lookups.decisions(max(first, self.plan.purged), last, is_brief=True)
         rows = history(pages, self.plan, self.end.seq, self.now)
         rows = rows[rows["status"] == SETTLED]
         stretch = pd.factorize(rows["arm"])[0], rows["reward"].to_numpy()

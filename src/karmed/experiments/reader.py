@@ -130,7 +130,11 @@ class Viewed(LogKeeper):
         return reading.table(reading.plan.finish["seq"] if reading.plan.finish else NEVER)
 
     def outline(self) -> "Outline":
-        return self._reading().look(lambda overview: overview.judged)
+        from karmed.experiments.frozen_outline import thawed
+
+        if finish := (reading := self._reading()).plan.finish:  # Then no event need be read.
+            return thawed(finish["outline"])
+        return reading.look(lambda overview: overview.settled)
 
 
 class Reading(Viewed):

@@ -47,7 +47,7 @@ def _counted(log: Log, levels: Levels) -> tuple[Any, Any]:
     trials = log.chunks.column("trials") if "trials" in log.columns else np.ones(len(arms))
     size = len(levels.labels) * k
     parts = int(np.clip(min(trials.sum() / ROWS_A_CELL, MOST_CELLS) // size, 1, MOST_PARTS))
-    part = np.repeat(np.arange(parts), np.diff(-(-np.arange(parts + 1) * len(arms) // parts)))
+    part = np.arange(len(arms)) * parts // len(arms)
     if "time" in log.columns:  # Rows at one time may be sorted by arm, so they stay together.
         times = log.chunks.column("time")
         firsts = np.flatnonzero(np.append(True, times[1:] != times[:-1]))

@@ -38,9 +38,9 @@ class ContextColumn:
             encoded = text.dictionary_encode()
             places = arrays.integers(encoded.indices)
             is_word = arrays.matching(encoded.dictionary, NOT_A_NUMBER)
-            values = np.full(len(codes), np.nan) if is_word.all() else numbers.of(batch)
-            if is_word.any() and not is_word.all():
-                values = np.where(is_word[places], np.nan, values)
+            values = np.full(len(codes), np.nan)
+            if not is_word.all():
+                values = np.where(is_word[places], np.nan, numbers.of(batch))
             if (is_category := np.isnan(values)).any():
                 codes = self._coded(encoded.dictionary, places, is_category, batch)
         else:
